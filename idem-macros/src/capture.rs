@@ -1,0 +1,118 @@
+//! The body as a closure that returns a future, and how each argument gets into it.
+//!
+//! An argument is never captured by a weaker borrow than the function has of it. That would ask for `Sync` where the
+//! plain function needs only `Send`.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{format_ident, quote, quote_spanned};
+use syn::Ident;
+
+use crate::function::{Argument, Passing, Role};
+use crate::receiver;
+use crate::stack::Stack;
+
+/// Generated statements that name the user's variables would otherwise draw lints to them.
+pub fn quiet() -> TokenStream {
+    quote!(#[allow(unused_variables, unused_mut, clippy::all, clippy::pedantic, clippy::nursery)])
+}
+
+#[derive(Default)]
+pub struct Capture {
+    /// Statements to run once, after the key is computed.
+    pub once: TokenStream,
+    /// Statements to run before each attempt.
+    pub each: TokenStream,
+    /// The first statements of the body.
+    inside: TokenStream,
+    renames_self: bool,
+}
+
+impl Capture {
+    pub fn new(stack: &Stack) -> Self {
+        let mut capture = Self::default();
+        if stack.retry.is_none() && !stack.is_detached() {
+            // A future drops what it has captured in the order of first use, and a function in reverse.
+            for Argument { ident, cfgs, .. } in stack.function.arguments.iter().rev() {
+                let quiet = quiet();
+                capture.inside.extend(quote!(#(#cfgs)* #quiet let _ = &#ident;));
+            }
+        } else {
+            for (position, argument) in stack.function.named().enumerate() {
+                capture.hand_over(stack, position, argument);
+            }
+        }
+        capture
+    }
+
+    /// Gives each attempt a variable of its own for `argument`.
+    fn hand_over(&mut self, stack: &Stack, position: usize, argument: &Argument) {
+        let Argument { ident, cfgs, passing, .. } = argument;
+        let (private, quiet, span) = (&stack.private, quiet(), Span::mixed_site().located_at(ident.span()));
+        let statement = |code: TokenStream| quote!(#(#cfgs)* #quiet #code;);
+        let is_self = ident == "self";
+        let local = if is_self { Ident::new(receiver::RENAMED, ident.span()) } else { ident.clone() };
+        let is_lent = stack.retry.as_ref().is_some_and(|retry| retry.lent.contains(ident));
+        if argument.mutable {
+            self.once.extend(statement(quote!(let _ = &mut #ident)));
+        }
+        let (value, take) = match passing {
+            Passing::Shared if stack.is_detached() => (quote_spanned!(span=> #private::kept(&*#ident)), "get"),
+            Passing::Shared if is_self => return,
+            Passing::Exclusive if is_self => return self.inside.extend(statement(quote!(let _ = &mut *#ident))),
+            Passing::Shared => (quote!(#private::Moved(#ident)), "take"),
+            Passing::Exclusive => (quote!(#private::Moved(&mut *#ident)), "take"),
+            Passing::Owned | Passing::Pinned if is_lent || *passing == Passing::Pinned => {
+                self.renames_self |= is_self;
+                self.once.extend(statement(quote!(let mut #local = #ident)));
+                if *passing == Passing::Owned {
+                    return self.inside.extend(statement(quote!(let _ = &mut #local)));
+                }
+                (quote!(#private::Moved(#local.as_mut())), "take")
+            }
+            _ if stack.retry.is_some() => (quote_spanned!(span=> #private::cloned(&#ident)), "take"),
+            _ => (quote!(#private::Moved(#ident)), "take"),
+        };
+        self.renames_self |= is_self;
+        let (slot, take) = (format_ident!("__slot{position}", span = span), format_ident!("{take}"));
+        let mutability = argument.mutable.then(|| quote!(mut));
+        self.each.extend(statement(quote!(let #slot = #value)));
+        self.inside.extend(statement(quote!(let #mutability #local = #slot.#take())));
+    }
+
+    /// `FnOnce() -> impl Future`, where the future's output is the function's.
+    pub fn closure(&self, stack: &Stack) -> TokenStream {
+        let (output, inside, quiet) = (&stack.function.output, &self.inside, quiet());
+        let body = stack.function.body.clone();
+        let body = if self.renames_self { receiver::rename(body) } else { body };
+        let capture = (stack.retry.is_none() || stack.is_detached()).then(|| quote!(move));
+        quote_spanned! {Span::mixed_site()=>
+            #capture || async #capture {
+                // Never taken. It tells `?` and `return` in the body which type to convert to.
+                #quiet
+                if let ::core::option::Option::Some(never) = ::core::option::Option::None::<#output> {
+                    return never;
+                }
+                #inside
+                #[allow(clippy::diverging_sub_expression)]
+                let output: #output = #body;
+                #[allow(unreachable_code)]
+                output
+            }
+        }
+    }
+}
+
+/// The arguments as a `recover` function takes them, with `error` after the receiver.
+pub fn forward(stack: &Stack, error: &Ident) -> TokenStream {
+    let lent_self = |it: &Argument| {
+        it.passing == Passing::Pinned || stack.retry.as_ref().is_some_and(|retry| retry.lent.contains(&it.ident))
+    };
+    let (receivers, others): (Vec<_>, Vec<_>) =
+        stack.function.arguments.iter().partition(|it| it.role == Role::Receiver);
+    let receiver = receivers.iter().map(|it| match it.passing {
+        Passing::Owned | Passing::Pinned if lent_self(it) => Ident::new(receiver::RENAMED, it.ident.span()),
+        _ => it.ident.clone(),
+    });
+    let others = others.iter().map(|Argument { ident, cfgs, .. }| quote!(#(#cfgs)* #ident));
+    quote!(#(#receiver,)* #error #(, #others)*)
+}

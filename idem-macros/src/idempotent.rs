@@ -1,0 +1,147 @@
+//! The options of `#[idempotent]`, checked against the function.
+
+use proc_macro2::Span;
+use quote::ToTokens;
+use syn::{Attribute, Expr, Ident, Result};
+
+use crate::diagnostics::{Errors, closest};
+use crate::function::{Argument, Function, Passing, Role, root_of};
+use crate::options::{Options, Setting};
+use crate::template::Template;
+use crate::values::Time;
+
+pub struct Idempotent {
+    pub key: Template,
+    pub name: Option<Expr>,
+    pub ttl: Option<Ttl>,
+    pub strategy: Strategy,
+    pub compared: Vec<Compared>,
+    pub wait: Option<Time>,
+    pub lease: Option<Time>,
+    pub final_err: Option<Expr>,
+    pub unsure_err: Option<Expr>,
+    pub rerun: bool,
+    pub key_optional: bool,
+    /// Where `detach` is written.
+    pub detach: Option<Span>,
+}
+
+pub enum Ttl {
+    For(Time),
+    Forever,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Strategy {
+    Lock,
+    Token,
+}
+
+/// A value that duplicates must repeat.
+pub struct Compared {
+    pub value: Expr,
+    pub cfgs: Vec<Attribute>,
+}
+
+const STRATEGIES: &[(&str, Strategy)] = &[("lock", Strategy::Lock), ("token", Strategy::Token)];
+
+impl Idempotent {
+    /// `plumbing` are the arguments that other options name, which are never compared.
+    pub fn new(options: &Options, function: &Function, plumbing: &[Ident], errors: &mut Errors) -> Option<Self> {
+        let first = function.named().find(|it| it.role == Role::Named).map_or_else(|| "self.id".into(), Argument::name);
+        let example = format!("\"{{{first}}}\"");
+        options.require("key", &example, errors);
+        let strategy = options.read("strategy", errors, |it| it.choice(STRATEGIES)).unwrap_or(Strategy::Lock);
+        let key = options.read("key", errors, |it| key(it, function, strategy, &example));
+        let ttl = options.read("ttl", errors, |it| match it.is("forever") {
+            true if options.get("name").is_none() => Err(it.error(
+                "results that are kept for ever would be lost when the function is renamed; \
+                 give it a lasting `name`, as in `name = \"payments.charge\"`",
+            )),
+            true => Ok(Ttl::Forever),
+            false => it.positive_time().map(Ttl::For),
+        });
+        let detach = options.read("detach", errors, |it| Ok(it.flag()?.then(|| it.name.span()))).flatten();
+        if detach.is_some() {
+            check_detachable(function, errors);
+        }
+        let opts_in = |name, word, errors: &mut _| {
+            options.read(name, errors, |it| it.choice(&[("refuse", false), (word, true)])).unwrap_or(false)
+        };
+        Some(Self {
+            name: options.read("name", errors, Setting::label),
+            compared: compared(options, function, key.as_ref(), plumbing, errors),
+            wait: options.read("wait", errors, Setting::time),
+            lease: options.read("lease", errors, Setting::positive_time),
+            final_err: options.read("final_err", errors, Setting::function),
+            unsure_err: options.read("unsure_err", errors, Setting::function),
+            rerun: opts_in("on_interrupt", "rerun", errors),
+            key_optional: opts_in("on_missing_key", "run", errors),
+            key: key?,
+            ttl,
+            strategy,
+            detach,
+        })
+    }
+}
+
+fn key(setting: &Setting, function: &Function, strategy: Strategy, example: &str) -> Result<Template> {
+    let literal = setting.string()?;
+    let key = Template::over(&literal, function)?;
+    if key.is_constant() && !function.arguments.is_empty() {
+        let text = literal.value();
+        let (root, rest) = text.split_at(text.find('.').unwrap_or(text.len()));
+        let example = closest(root.trim_start_matches(['#', '$']), function.named().map(Argument::name))
+            .map_or_else(|| example.into(), |meant| format!("\"{{{meant}{rest}}}\""));
+        return Err(setting.error(format!(
+            "this key is a constant, so all calls would share one result; use a template, as in `key = {example}`"
+        )));
+    }
+    if key.is_constant() && strategy == Strategy::Token {
+        return Err(setting.error("the key has no token in it; take one as an argument, and write `key = \"{token}\"`"));
+    }
+    Ok(key)
+}
+
+fn compared(
+    options: &Options,
+    function: &Function,
+    key: Option<&Template>,
+    plumbing: &[Ident],
+    errors: &mut Errors,
+) -> Vec<Compared> {
+    if let (Some(skip), Some(_)) = (options.get("skip"), options.get("compare")) {
+        errors.add(&skip.name, "`compare` already leaves out all that it does not list; remove `skip`");
+    }
+    // What the key holds is the same in every duplicate.
+    let is_in_key = |argument: &Argument| key.is_some_and(|key| key.holds_whole(&argument.ident));
+    if let Some(mut values) = options.read("compare", errors, Setting::list) {
+        values.retain(|value| !function.named_by(value).is_ok_and(is_in_key));
+        let cfgs_of =
+            |value: &Expr, errors: &mut Errors| Some(errors.keep(function.named_by(root_of(value)?))?.cfgs.clone());
+        return values
+            .into_iter()
+            .map(|value| Compared { cfgs: cfgs_of(&value, errors).unwrap_or_default(), value })
+            .collect();
+    }
+    let skip = options.read("skip", errors, Setting::list).unwrap_or_default();
+    let skipped: Vec<_> =
+        skip.iter().filter_map(|name| errors.keep(function.named_by(name))).map(|it| &it.ident).collect();
+    function
+        .named()
+        .filter(|it| it.role == Role::Named && !is_in_key(it))
+        .filter(|it| !skipped.contains(&&it.ident) && !plumbing.contains(&it.ident))
+        .map(|it| Compared { value: Expr::Verbatim(it.ident.to_token_stream()), cfgs: it.cfgs.clone() })
+        .collect()
+}
+
+fn check_detachable(function: &Function, errors: &mut Errors) {
+    for argument in function.named().filter(|it| matches!(it.passing, Passing::Exclusive | Passing::Pinned)) {
+        let name = argument.name();
+        let message = format!(
+            "a detached call can outlive its caller, so it cannot borrow `{name}` mutably; \
+             take it by value or share it, or remove `detach`"
+        );
+        errors.add(&argument.ident, message);
+    }
+}

@@ -1,0 +1,168 @@
+//! A call whose key is fixed, and its attempts.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tracing::Instrument;
+
+use super::engine::Request;
+use super::{Options, Plan, Rules};
+use crate::context::{self, Frame, Outcome};
+use crate::error::{Error, ErrorKind};
+use crate::event::Decision;
+use crate::failure::{Failure, Fallible, FinalRule, Rule};
+use crate::runtime::Idem;
+use crate::store::step::Terms;
+use crate::subject::{Progress, Subject};
+use crate::time::Millis;
+
+/// A [`Plan`] that has been checked and digested. Each attempt claims its key afresh.
+pub struct Prepared<F, U> {
+    name: &'static str,
+    path: Path,
+    rules: Rules<F, U>,
+    frame: Frame,
+}
+
+#[derive(Clone)]
+enum Path {
+    Protected(Request),
+    Unprotected { idem: Idem, rerun: bool },
+    Refused(Option<Idem>, Error),
+}
+
+impl<F, U> Plan<F, U> {
+    #[doc(hidden)]
+    #[inline]
+    pub fn prepare(self) -> Prepared<F, U> {
+        let operation = self.options.operation;
+        let path = self.options.path();
+        let frame = match &path {
+            Path::Protected(request) => Frame::keyed(request.terms.id),
+            Path::Unprotected { .. } | Path::Refused(..) => Frame::keyless(|| operation),
+        };
+        Prepared { name: operation.name, path, rules: self.rules, frame }
+    }
+}
+
+impl Options {
+    fn path(mut self) -> Path {
+        let Some(idem) = self.idem.take() else { return Path::Refused(None, ErrorKind::NotInstalled.into()) };
+        match self.terms(&idem) {
+            Ok((terms, wait)) => {
+                Path::Protected(Request { idem, name: self.operation.name, terms, wait, rerun: self.rerun })
+            }
+            Err(error) if error.kind() == ErrorKind::MissingKey && self.key_optional && self.key.is_absent() => {
+                Path::Unprotected { idem, rerun: self.rerun }
+            }
+            Err(error) => Path::Refused(Some(idem), error),
+        }
+    }
+
+    #[inline]
+    fn terms(&self, idem: &Idem) -> Result<(Terms, Millis), Error> {
+        self.operation.check()?;
+        let ttl = self.ttl.map_or(Ok(Millis::FOREVER), |ttl| Millis::positive("ttl", ttl))?;
+        let lease = Millis::positive("lease", self.lease)?;
+        let wait = Millis::bounded("wait", self.wait)?;
+        let fingerprint = self.payload.fingerprint(&self.operation)?;
+        let (id, token_lifetime) = if self.token {
+            (self.key.token_id(idem.namespace())?, Some(idem.token_lifetime()))
+        } else {
+            (self.key.id(idem.namespace(), self.operation.digest)?, None)
+        };
+        Ok((Terms { id, fingerprint, ttl, lease, token_lifetime }, wait))
+    }
+}
+
+impl Path {
+    #[inline]
+    fn idem(&self) -> Option<&Idem> {
+        match self {
+            Self::Protected(Request { idem, .. }) | Self::Unprotected { idem, .. } => Some(idem),
+            Self::Refused(idem, _) => idem.as_ref(),
+        }
+    }
+}
+
+impl<F, U> Prepared<F, U> {
+    /// Makes the next attempt.
+    #[inline]
+    pub fn attempt<T, E, Fut>(
+        &mut self,
+        body: impl FnOnce() -> Fut,
+    ) -> impl Future<Output = Result<Outcome<T>, Failure<E>>>
+    where
+        Fut: Future<Output: Fallible<Value = T, Error = E>>,
+        T: Serialize + DeserializeOwned,
+        F: FinalRule<E>,
+        U: Rule<E, bool>,
+    {
+        self.frame.advance();
+        self.run(body)
+    }
+
+    /// Makes the next attempt on a task of its own.
+    pub async fn detached<T, E, Fut>(
+        &mut self,
+        body: impl FnOnce() -> Fut + Send + 'static,
+    ) -> Result<Outcome<T>, Failure<E>>
+    where
+        Fut: Future<Output: Fallible<Value = T, Error = E>> + Send,
+        T: Serialize + DeserializeOwned + Send + 'static,
+        E: Send + 'static,
+        F: FinalRule<E> + Clone + Send + Sync + 'static,
+        U: Rule<E, bool> + Clone + Send + Sync + 'static,
+    {
+        self.frame.advance();
+        let Some(idem) = self.path.idem() else { return Err(self.progress().refuse(ErrorKind::NotInstalled.into())) };
+        let mut call =
+            Self { name: self.name, path: self.path.clone(), rules: self.rules.clone(), frame: self.frame.fork() };
+        let task = async move { context::observed(call.run(body)).await };
+        match tokio::spawn(idem.adopt(task).in_current_span()).await {
+            Ok(Outcome { value, replayed }) => {
+                context::note_replayed(replayed);
+                value
+            }
+            Err(stopped) => match stopped.try_into_panic() {
+                Ok(panic) => std::panic::resume_unwind(panic),
+                // Its tokio runtime is shutting down.
+                Err(_) => Err(self.progress().refuse(ErrorKind::Interrupted.into())),
+            },
+        }
+    }
+
+    async fn run<T, E, Fut>(&mut self, body: impl FnOnce() -> Fut) -> Result<Outcome<T>, Failure<E>>
+    where
+        Fut: Future<Output: Fallible<Value = T, Error = E>>,
+        T: Serialize + DeserializeOwned,
+        F: FinalRule<E>,
+        U: Rule<E, bool>,
+    {
+        let result = match &self.path {
+            Path::Protected(request) => request.run(&self.rules, &mut self.frame, body).await,
+            Path::Unprotected { idem, rerun } => {
+                idem.report(self.name, None, Decision::Unprotected);
+                let result = self.frame.enter(body).await.into_result();
+                context::note_replayed(false);
+                result
+                    .map(|value| Outcome { value, replayed: false })
+                    .map_err(|error| self.rules.sort(error, *rerun, 0).0)
+            }
+            Path::Refused(_, error) => Err(Failure::Refused(error.clone())),
+        };
+        match result {
+            Err(Failure::Refused(error)) => Err(self.progress().refuse(error)),
+            result => result,
+        }
+    }
+}
+
+impl<F, U> Subject for Prepared<F, U> {
+    fn progress(&self) -> Progress {
+        let call_id = match &self.path {
+            Path::Protected(request) => Some(request.terms.id),
+            Path::Unprotected { .. } | Path::Refused(..) => None,
+        };
+        Progress { idem: self.path.idem().cloned(), name: self.name, call_id, attempt: self.frame.attempt() }
+    }
+}

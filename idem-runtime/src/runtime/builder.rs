@@ -1,0 +1,171 @@
+//! A runtime's settings, and the choice of its store.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Idem;
+use crate::error::Error;
+use crate::event::Observer;
+use crate::id::{self, Digest};
+use crate::store::{self, MemoryStore, Store};
+use crate::time::{Clock, Millis};
+
+/// Settings for an [`Idem`]. End with [`memory`](Self::memory), [`connect`](Self::connect) or
+/// [`store`](Self::store).
+///
+/// ```
+/// # #[tokio::main] async fn main() -> Result<(), idem_runtime::Error> {
+/// use idem_runtime::{Event, Idem};
+///
+/// let idem = Idem::builder()
+///     .namespace("shop")
+///     .observer(|event: &Event| println!("{}: {:?}", event.name, event.decision))
+///     .connect("memory://")
+///     .await?;
+/// # Ok(()) }
+/// ```
+#[derive(Clone, Default)]
+#[must_use]
+pub struct Builder(Settings);
+
+#[derive(Clone)]
+pub(super) struct Settings {
+    pub namespace: Digest,
+    pub store_timeout: Duration,
+    pub max_result_size: usize,
+    pub token_lifetime: Millis,
+    pub observer: Option<Arc<dyn Observer>>,
+    pub clock: Clock,
+    memory_limit: usize,
+    allow_eviction: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            namespace: id::namespace(""),
+            store_timeout: store::DEFAULT_TIMEOUT,
+            max_result_size: 1 << 20,
+            token_lifetime: Millis::secs(60 * 60),
+            observer: None,
+            clock: Clock::System,
+            memory_limit: MemoryStore::DEFAULT_LIMIT,
+            allow_eviction: false,
+        }
+    }
+}
+
+impl Settings {
+    pub fn describe(&self, f: &mut fmt::DebugStruct<'_, '_>) -> fmt::Result {
+        f.field("store_timeout", &self.store_timeout)
+            .field("max_result_size", &self.max_result_size)
+            .field("token_lifetime", &Duration::from(self.token_lifetime))
+            .finish_non_exhaustive()
+    }
+}
+
+impl Builder {
+    /// Keeps this runtime's records, tokens and quotas apart from those of others on the same store.
+    pub fn namespace(mut self, namespace: impl AsRef<str>) -> Self {
+        self.0.namespace = id::namespace(namespace.as_ref());
+        self
+    }
+
+    /// How long to wait for the store, to connect and at each step. The default is three seconds.
+    pub fn store_timeout(mut self, timeout: Duration) -> Self {
+        self.0.store_timeout = Millis::clamped(timeout).into();
+        self
+    }
+
+    /// The most bytes that an encoded result may take. The default is 1 MiB.
+    ///
+    /// The first caller still gets a larger one. Duplicates get [`AlreadyDone`](crate::ErrorKind::AlreadyDone).
+    pub fn max_result_size(mut self, bytes: usize) -> Self {
+        self.0.max_result_size = bytes;
+        self
+    }
+
+    /// How long a token can be spent after it is issued, up to 100 years. The default is an hour.
+    pub fn token_lifetime(mut self, lifetime: Duration) -> Self {
+        self.0.token_lifetime = Millis::clamped(lifetime);
+        self
+    }
+
+    /// The size in bytes at which the memory store refuses new keys. The default is 1 GiB.
+    pub fn memory_limit(mut self, bytes: usize) -> Self {
+        self.0.memory_limit = bytes;
+        self
+    }
+
+    /// Accepts a Redis that evicts keys when it is full. An evicted key's body can run a second time.
+    pub fn allow_eviction(mut self, allow: bool) -> Self {
+        self.0.allow_eviction = allow;
+        self
+    }
+
+    /// Sends every decision to `observer`, as well as to `tracing`.
+    pub fn observer(mut self, observer: impl Observer) -> Self {
+        self.0.observer = Some(Arc::new(observer));
+        self
+    }
+
+    #[cfg(feature = "testing")]
+    pub(crate) fn clock(mut self, clock: Clock) -> Self {
+        self.0.clock = clock;
+        self
+    }
+
+    /// Keeps records in this process's memory.
+    pub fn memory(self) -> Idem {
+        let store = MemoryStore::with_clock(self.0.memory_limit, self.0.clock.clone());
+        self.store(store)
+    }
+
+    /// Keeps records in `store`.
+    pub fn store(self, store: impl Store) -> Idem {
+        Idem::new(Box::new(store), self.0)
+    }
+
+    /// Connects to the store at `url`, and checks that it is fit for the job.
+    ///
+    /// | URL | feature |
+    /// |---|---|
+    /// | `memory://` | |
+    /// | `redis://[user:password@]host[:port][/db]`, `redis+unix:///path` | `redis` |
+    ///
+    /// A URL that cannot work, and a server that is too old or may evict records, is a
+    /// [`Config`](crate::ErrorKind::Config) error. A server that cannot be reached or rejects the password is a
+    /// [`Store`](crate::ErrorKind::Store) error.
+    #[allow(clippy::unused_async, reason = "it awaits under every feature that adds a store")]
+    pub async fn connect(self, url: impl AsRef<str>) -> Result<Idem, Error> {
+        let url = url.as_ref().trim();
+        // What precedes the first colon may be a user's name, but never a password.
+        let scheme = url.split_once(':').map_or("", |(scheme, _)| scheme).to_ascii_lowercase();
+        match &*scheme {
+            "memory" => Ok(self.memory()),
+            #[cfg(feature = "redis")]
+            "redis" | "valkey" | "redis+unix" | "valkey+unix" => {
+                let options =
+                    store::RedisOptions::default().timeout(self.0.store_timeout).allow_eviction(self.0.allow_eviction);
+                Ok(self.store(options.connect(url).await?))
+            }
+            #[cfg(not(feature = "redis"))]
+            "redis" | "valkey" | "redis+unix" | "valkey+unix" => Err(needs_feature(&scheme, "redis")),
+            _ => Err(Error::config(format!(
+                "unknown scheme `{scheme}` in the store's URL; start it with memory:// or redis://"
+            ))),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "unused when every store's feature is on")]
+fn needs_feature(scheme: &str, feature: &str) -> Error {
+    Error::config(format!("`{scheme}:` URLs need the `{feature}` feature of idem-runtime; turn it on in Cargo.toml"))
+}
+
+impl fmt::Debug for Builder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.describe(&mut f.debug_struct("Builder"))
+    }
+}

@@ -1,0 +1,160 @@
+//! The claims that this process holds, and the one task that renews them.
+//!
+//! A call only enters a table and leaves it again. It sets no timer, and most calls are over before the keeper looks.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
+
+use hashbrown::HashTable;
+use tokio::sync::Notify;
+
+use super::{Idem, Runtime, Shared};
+use crate::background;
+use crate::event::Decision;
+use crate::id::{CallId, Owner};
+use crate::store::Answer;
+use crate::store::step::Claim;
+use crate::time::Millis;
+
+/// By call id, of which a late holder and its successor can have one each.
+pub(super) type Leases = HashTable<Lease>;
+
+pub(super) struct Lease {
+    name: &'static str,
+    claim: Claim,
+    beat: u16,
+    /// When the last claim or renewal was sent.
+    sent: Millis,
+    /// When the last one that the store acknowledged was sent.
+    confirmed: Millis,
+    standing: Standing,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Standing {
+    Held,
+    /// The record is no longer the running claim.
+    Lost,
+}
+
+impl Lease {
+    #[inline]
+    fn is(&self, id: CallId, owner: Owner) -> bool {
+        self.claim.owner == owner && self.claim.terms.id == id
+    }
+
+    /// Renewals go out between a quarter and a third of the lease, so that one scan serves many of them.
+    #[inline]
+    fn latest_renewal(&self) -> Millis {
+        self.sent + (self.claim.terms.lease / 3).max(Millis(1))
+    }
+}
+
+pub(super) struct Keeper {
+    next_scan: AtomicU64,
+    wake: Arc<Notify>,
+}
+
+impl Default for Keeper {
+    fn default() -> Self {
+        Self { next_scan: AtomicU64::new(u64::MAX), wake: Arc::default() }
+    }
+}
+
+impl Keeper {
+    pub fn start(runtime: &Arc<Runtime>) {
+        background::start(&runtime.settings.clock, keep(Arc::downgrade(runtime), runtime.keeper.wake.clone()));
+    }
+
+    #[inline]
+    fn scan_by(&self, time: Millis) {
+        if time.0 < self.next_scan.load(Relaxed) {
+            self.next_scan.fetch_min(time.0, Relaxed);
+            self.wake.notify_one();
+        }
+    }
+}
+
+impl Drop for Keeper {
+    fn drop(&mut self) {
+        self.wake.notify_one();
+    }
+}
+
+async fn keep(runtime: Weak<Runtime>, wake: Arc<Notify>) {
+    while let Some(pause) = runtime.upgrade().map(|runtime| Idem(Shared::Counted(runtime)).renew_due()) {
+        _ = tokio::time::timeout(pause.min(Millis::DAY).into(), wake.notified()).await;
+    }
+}
+
+impl Idem {
+    /// Starts renewing `claim`, which was sent at `sent` and won.
+    #[inline]
+    pub(crate) fn hold(&self, name: &'static str, claim: Claim, sent: Millis) {
+        let lease = Lease { name, claim, beat: 0, sent, confirmed: sent, standing: Standing::Held };
+        let (id, due) = (claim.terms.id, lease.latest_renewal());
+        self.0.activity.of(id).leases.insert_unique(id.spread(), lease, |lease| lease.claim.terms.id.spread());
+        self.0.keeper.scan_by(due);
+    }
+
+    /// Stops renewing a claim, and wakes whoever waits for its key.
+    #[inline]
+    pub(crate) fn let_go(&self, id: CallId, owner: Owner) {
+        let mut activity = self.0.activity.of(id);
+        if let Ok(lease) = activity.leases.find_entry(id.spread(), |lease| lease.is(id, owner)) {
+            lease.remove();
+        }
+        activity.lines.nudge(id);
+    }
+
+    /// Whether this process holds the claim, and the store has confirmed that within one lease.
+    pub(crate) fn holds(&self, id: CallId, owner: Owner) -> bool {
+        self.0.activity.of(id).leases.find(id.spread(), |lease| lease.is(id, owner)).is_some_and(|lease| {
+            lease.standing == Standing::Held && self.clock().now() - lease.confirmed < lease.claim.terms.lease
+        })
+    }
+
+    /// Sends the renewals that are due, and returns the time until the next.
+    fn renew_due(&self) -> Millis {
+        let (next_scan, now) = (&self.0.keeper.next_scan, self.clock().now());
+        if next_scan.load(Relaxed) <= now.0 {
+            next_scan.store(u64::MAX, Relaxed);
+            let mut due = Vec::new();
+            for mut activity in self.0.activity.each() {
+                for lease in activity.leases.iter_mut().filter(|lease| lease.standing == Standing::Held) {
+                    if now - lease.sent >= lease.claim.terms.lease / 4 {
+                        (lease.sent, lease.beat) = (now, lease.beat.wrapping_add(1));
+                        due.push((lease.claim, lease.beat));
+                    }
+                    next_scan.fetch_min(lease.latest_renewal().0, Relaxed);
+                }
+                if activity.leases.len() < activity.leases.capacity() / 16 {
+                    activity.leases.shrink_to_fit(|lease| lease.claim.terms.id.spread());
+                }
+            }
+            for (claim, beat) in due {
+                background::start(self.clock(), self.clone().renew(claim, beat, now));
+            }
+        }
+        Millis(next_scan.load(Relaxed)) - now
+    }
+
+    async fn renew(self, claim: Claim, beat: u16, sent: Millis) {
+        let Ok(answer) = self.write(&claim.renew(beat)).await else { return };
+        let id = claim.terms.id;
+        let name = {
+            let mut activity = self.0.activity.of(id);
+            let Some(lease) = activity.leases.find_mut(id.spread(), |lease| lease.is(id, claim.owner)) else { return };
+            match answer {
+                Answer::Written { .. } => return lease.confirmed = lease.confirmed.max(sent),
+                // The call has just ended.
+                Answer::Found(Some(found)) if found.is_by(claim.owner) => return,
+                Answer::Found(_) => lease.standing = Standing::Lost,
+            }
+            let name = lease.name;
+            activity.lines.nudge(id);
+            name
+        };
+        self.report(name, Some(id), Decision::LeaseLost);
+    }
+}

@@ -1,0 +1,123 @@
+//! The calls of this process that wait for one key.
+//!
+//! They stand in line. Only the first asks the store, and it leaves what it saw for those behind it.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::time::Duration;
+
+use hashbrown::HashMap;
+use tokio::sync::futures::Notified;
+use tokio::sync::{Mutex, MutexGuard, Notify};
+
+use super::Idem;
+use crate::error::StoreError;
+use crate::id::{CallId, Owner};
+use crate::record::Record;
+use crate::time::Millis;
+
+#[derive(Default)]
+pub(super) struct Lines(HashMap<CallId, (Arc<Line>, usize)>);
+
+impl Lines {
+    #[inline]
+    pub fn nudge(&self, id: CallId) {
+        if let Some((line, _)) = self.0.get(&id) {
+            line.nudge.notify_waiters();
+        }
+    }
+}
+
+#[derive(Default)]
+struct Line {
+    front: Mutex<Option<Sighting>>,
+    nudge: Notify,
+    tickets: AtomicU64,
+    last_arrival: AtomicU64,
+}
+
+struct Sighting {
+    record: Record,
+    /// The tickets below this one were drawn before the record was read, so it is not stale to their holders.
+    fresh_below: u64,
+}
+
+/// One call's place in the line for a key.
+pub(crate) struct Place<'a> {
+    idem: &'a Idem,
+    id: CallId,
+    line: Arc<Line>,
+    ticket: u64,
+}
+
+impl<'a> Place<'a> {
+    /// Joins the line for a key that `holder` was seen to hold.
+    pub fn join(idem: &'a Idem, id: CallId, holder: Owner) -> Self {
+        let line = {
+            let mut activity = idem.0.activity.of(id);
+            let (line, length) = activity.lines.0.entry(id).or_default();
+            *length += 1;
+            line.clone()
+        };
+        line.last_arrival.store(idem.clock().now().0, SeqCst);
+        let ticket = line.tickets.fetch_add(1, SeqCst);
+        // The first in line may have backed off further than suits a newcomer.
+        if !idem.holds(id, holder) {
+            line.nudge.notify_waiters();
+        }
+        Self { idem, id, line, ticket }
+    }
+
+    /// Waits until all who came earlier have left.
+    pub async fn front(&self) -> Front<'_> {
+        Front { place: self, sighting: self.line.front.lock().await }
+    }
+
+    /// Completes when there is reason to look at the record again. It counts from this call, not from its first poll.
+    pub fn nudged(&self) -> Notified<'_> {
+        self.line.nudge.notified()
+    }
+
+    /// How long to go without asking the store, while `holder` has `lease` left.
+    pub fn patience(&self, holder: Owner, lease: Millis) -> Duration {
+        if self.idem.holds(self.id, holder) {
+            return lease.into();
+        }
+        let shortest_wait = self.idem.clock().now() - Millis(self.line.last_arrival.load(SeqCst));
+        (shortest_wait / 12).clamp(Millis(4), Millis::secs(1)).min(lease).into()
+    }
+}
+
+impl Drop for Place<'_> {
+    fn drop(&mut self) {
+        let lines = &mut self.idem.0.activity.of(self.id).lines.0;
+        match lines.get_mut(&self.id) {
+            Some((_, length @ 2..)) => *length -= 1,
+            _ => drop(lines.remove(&self.id)),
+        }
+        if lines.is_empty() {
+            lines.shrink_to_fit();
+        }
+    }
+}
+
+/// The first place in a line.
+pub(crate) struct Front<'a> {
+    place: &'a Place<'a>,
+    sighting: MutexGuard<'a, Option<Sighting>>,
+}
+
+impl Front<'_> {
+    /// What an earlier waiter read, if it did so after this one arrived.
+    pub fn inherited(&self) -> Option<&Record> {
+        self.sighting.as_ref().filter(|seen| self.place.ticket < seen.fresh_below).map(|seen| &seen.record)
+    }
+
+    /// Reads the record, for this waiter and for those behind it.
+    pub async fn read(&mut self) -> Result<Option<Record>, StoreError> {
+        let fresh_below = self.place.line.tickets.load(SeqCst);
+        let record = self.place.idem.read(self.place.id).await?;
+        *self.sighting = record.clone().map(|record| Sighting { record, fresh_below });
+        Ok(record)
+    }
+}

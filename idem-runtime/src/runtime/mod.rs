@@ -1,0 +1,203 @@
+//! [`Idem`]: a store, its settings, and what this process is doing with it.
+
+mod builder;
+mod leases;
+mod lines;
+mod pending;
+
+use std::fmt;
+use std::ops::Deref;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::time::Duration;
+
+use once_cell::sync::OnceCell;
+use tokio_util::task::TaskTracker;
+
+pub use builder::Builder;
+use builder::Settings;
+use leases::Keeper;
+pub(crate) use lines::Place;
+
+use crate::error::{Error, ErrorKind, StoreError};
+use crate::event::{Decision, Event};
+use crate::id::{CallId, Digest};
+use crate::record::Record;
+use crate::shards::Shards;
+use crate::store::{Answer, Store, Stored, Write};
+use crate::time::{Clock, Millis};
+
+static INSTALLED: OnceCell<Arc<Runtime>> = OnceCell::new();
+
+tokio::task_local! {
+    static SCOPED: Option<Idem>;
+}
+
+/// The runtime that annotated functions run on. Clones are cheap, and share everything.
+///
+/// A call uses the one that its `runtime` option names, else the one in [`scope`](Self::scope), else the
+/// [installed](Self::install) one. With none of them it fails with [`NotInstalled`](ErrorKind::NotInstalled).
+#[derive(Clone)]
+pub struct Idem(Shared);
+
+#[derive(Clone)]
+enum Shared {
+    Counted(Arc<Runtime>),
+    /// Lives for ever, so that calls on many threads do not contend for one reference count.
+    Installed(&'static Arc<Runtime>),
+}
+
+impl Deref for Shared {
+    type Target = Arc<Runtime>;
+
+    #[inline]
+    fn deref(&self) -> &Arc<Runtime> {
+        match self {
+            Self::Counted(runtime) => runtime,
+            Self::Installed(runtime) => runtime,
+        }
+    }
+}
+
+struct Runtime {
+    store: Box<dyn Store>,
+    settings: Settings,
+    activity: Shards<Activity>,
+    keeper: Keeper,
+    /// Detached calls and pending records.
+    tasks: TaskTracker,
+    pending: AtomicUsize,
+}
+
+/// The keys of one shard that this process holds or waits for.
+#[derive(Default)]
+struct Activity {
+    leases: leases::Leases,
+    lines: lines::Lines,
+}
+
+impl Idem {
+    /// A runtime whose records live in this process's memory, and end with it.
+    pub fn memory() -> Self {
+        Self::builder().memory()
+    }
+
+    /// Connects to the store at `url` with default settings. See [`Builder::connect`].
+    pub async fn connect(url: impl AsRef<str>) -> Result<Self, Error> {
+        Self::builder().connect(url).await
+    }
+
+    /// Starts a runtime with settings of your own.
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
+
+    fn new(store: Box<dyn Store>, settings: Settings) -> Self {
+        let runtime = Arc::new(Runtime {
+            store,
+            settings,
+            activity: Shards::default(),
+            keeper: Keeper::default(),
+            tasks: TaskTracker::new(),
+            pending: AtomicUsize::new(0),
+        });
+        // A closed tracker still takes tasks. It only lets `wait` return whenever there are none.
+        runtime.tasks.close();
+        Keeper::start(&runtime);
+        Self(Shared::Counted(runtime))
+    }
+
+    /// Makes this the runtime of the whole process. Installing a different one later is a
+    /// [`Config`](ErrorKind::Config) error.
+    pub fn install(&self) -> Result<(), Error> {
+        if Arc::ptr_eq(INSTALLED.get_or_init(|| Arc::clone(&self.0)), &self.0) {
+            Ok(())
+        } else {
+            Err(Error::config("another idem runtime is installed already; install one at start-up, or use `scope`"))
+        }
+    }
+
+    /// Makes this the runtime of `future` and of the calls that it detaches. Tasks that it spawns do not inherit it.
+    pub fn scope<F: IntoFuture>(&self, future: F) -> impl Future<Output = F::Output> + use<F> {
+        SCOPED.scope(Some(self.clone()), future.into_future())
+    }
+
+    /// The runtime in scope, else the installed one.
+    #[inline]
+    pub fn current() -> Result<Self, Error> {
+        Self::find().ok_or_else(|| ErrorKind::NotInstalled.into())
+    }
+
+    /// Waits until no detached call is running and no record is waiting for the store's acknowledgement.
+    ///
+    /// That lasts as long as a store is down, so put a timeout round it. The runtime stays usable.
+    pub async fn shutdown(&self) {
+        self.0.tasks.wait().await;
+    }
+
+    #[inline]
+    pub(crate) fn find() -> Option<Self> {
+        let installed = || INSTALLED.get().map(|runtime| Self(Shared::Installed(runtime)));
+        SCOPED.try_with(Clone::clone).ok().flatten().or_else(installed)
+    }
+
+    /// Prepares `future` to run on a task of its own: it keeps this task's scope, and `shutdown` waits for it.
+    pub(crate) fn adopt<F: Future>(&self, future: F) -> impl Future<Output = F::Output> + use<F> {
+        self.0.tasks.track_future(SCOPED.scope(SCOPED.try_with(Clone::clone).ok().flatten(), future))
+    }
+
+    #[inline]
+    pub(crate) fn write(&self, write: &Write) -> impl Future<Output = Result<Answer, StoreError>> + use<> {
+        self.0.store.write(write).within(self.store_timeout())
+    }
+
+    pub(crate) async fn read(&self, id: CallId) -> Result<Option<Record>, StoreError> {
+        self.0.store.read(id).within(self.store_timeout()).await?.map(Stored::parse).transpose()
+    }
+
+    #[inline]
+    pub(crate) fn report(&self, name: &'static str, call_id: Option<CallId>, decision: Decision) {
+        report(Some(self), name, call_id, decision);
+    }
+
+    #[inline]
+    pub(crate) fn namespace(&self) -> Digest {
+        self.0.settings.namespace
+    }
+
+    #[inline]
+    pub(crate) fn store_timeout(&self) -> Duration {
+        self.0.settings.store_timeout
+    }
+
+    #[inline]
+    pub(crate) fn max_result_size(&self) -> usize {
+        self.0.settings.max_result_size
+    }
+
+    #[inline]
+    pub(crate) fn token_lifetime(&self) -> Millis {
+        self.0.settings.token_lifetime
+    }
+
+    #[inline]
+    pub(crate) fn clock(&self) -> &Clock {
+        &self.0.settings.clock
+    }
+}
+
+/// Sends a decision to `tracing`, and to the observer if there is a runtime.
+#[inline]
+pub(crate) fn report(idem: Option<&Idem>, name: &'static str, call_id: Option<CallId>, decision: Decision) {
+    let event = Event { name, call_id, decision };
+    event.trace();
+    if let Some(observer) = idem.and_then(|idem| idem.0.settings.observer.as_ref()) {
+        observer.observe(&event);
+    }
+}
+
+impl fmt::Debug for Idem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.settings.describe(&mut f.debug_struct("Idem"))
+    }
+}

@@ -1,0 +1,114 @@
+//! Where records are kept.
+//!
+//! A store knows nothing of claims, leases or tokens. It keeps bytes by id until they expire, and can read them or
+//! write them on a condition. Every step of the protocol is one such [`Write`].
+
+#[cfg(feature = "redis")]
+mod address;
+mod memory;
+#[cfg(feature = "redis")]
+mod redis;
+pub(crate) mod step;
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use memory::MemoryStore;
+#[cfg(feature = "redis")]
+pub use redis::{RedisOptions, RedisStore};
+pub use step::{Expect, Step, Write};
+
+use crate::error::StoreError;
+use crate::id::{CallId, Owner};
+use crate::record::Record;
+use crate::time::Millis;
+
+/// How long a store has to answer, unless the user says otherwise.
+pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3);
+
+/// Storage for records. Implement it to run idem on a system of your own, and pass it to
+/// [`Builder::store`](crate::Builder::store).
+///
+/// - Each method is atomic, and all of them are linearizable per id.
+/// - The store's own clock expires records. An expired record counts as nothing, and no record goes sooner.
+/// - The methods do not block, and are called from any tokio runtime, also from idem's background thread.
+///
+/// A request may be lost, delayed, reordered or applied twice, and its reply may be lost: the protocol allows for
+/// all of that. idem applies the timeout.
+pub trait Store: Send + Sync + 'static {
+    /// Stores [`Write::record`] for [`Write::keep`], if what is there meets [`Write::expect`].
+    fn write(&self, write: &Write) -> Reply<Answer>;
+
+    /// Returns the record under `id`, with its time left as of the same instant.
+    fn read(&self, id: CallId) -> Reply<Option<Stored>>;
+}
+
+impl<S: Store + ?Sized> Store for Arc<S> {
+    fn write(&self, write: &Write) -> Reply<Answer> {
+        (**self).write(write)
+    }
+
+    fn read(&self, id: CallId) -> Reply<Option<Stored>> {
+        (**self).read(id)
+    }
+}
+
+/// What a [`Store`] returns: the answer itself, which needs no allocation and no timer, or a future of it.
+#[must_use]
+pub enum Reply<T> {
+    /// The step is over.
+    Ready(Result<T, StoreError>),
+    /// The step is over when the future is. It may be dropped before that.
+    Later(Pin<Box<dyn Future<Output = Result<T, StoreError>> + Send>>),
+}
+
+impl<T> Reply<T> {
+    /// Boxes `future` as a [`Reply::Later`].
+    pub fn later(future: impl Future<Output = Result<T, StoreError>> + Send + 'static) -> Self {
+        Self::Later(Box::pin(future))
+    }
+
+    /// Waits for the answer, for at most `timeout`.
+    #[inline]
+    pub async fn within(self, timeout: Duration) -> Result<T, StoreError> {
+        let future = match self {
+            Self::Ready(answer) => return answer,
+            Self::Later(future) => future,
+        };
+        tokio::time::timeout(timeout, future).await.unwrap_or_else(|_| Err(StoreError::silence(timeout)))
+    }
+}
+
+/// How a [`Write`] went.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Answer {
+    /// The condition held, and the record is stored.
+    Written {
+        /// The time that the replaced record had left. Required for [`Expect::Prefix`].
+        replaced: Option<Duration>,
+    },
+    /// The condition failed, because this is what is there.
+    Found(Option<Stored>),
+}
+
+/// A record in a store.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Stored {
+    /// The bytes that were written.
+    pub record: Vec<u8>,
+    /// The time until it expires. Only the answer to [`Expect::Nothing`] may leave it out.
+    pub remaining: Option<Duration>,
+}
+
+impl Stored {
+    /// Whether the record was last written under the claim of `owner`.
+    pub(crate) fn is_by(&self, owner: Owner) -> bool {
+        Record::owner_of(&self.record) == Some(owner)
+    }
+
+    #[inline]
+    pub(crate) fn parse(self) -> Result<Record, StoreError> {
+        Record::parse(self.record, self.remaining.map(Millis::from))
+    }
+}

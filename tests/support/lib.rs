@@ -1,0 +1,11 @@
+//! What the tests and the benchmarks share: throw-away servers on loopback.
+#![allow(clippy::missing_panics_doc, reason = "a test should stop at the first surprise")]
+
+mod process;
+mod proxy;
+mod redis;
+
+pub use process::{Process, free_port};
+pub use proxy::Proxy;
+
+pub use self::redis::Redis;
