@@ -140,8 +140,9 @@ impl Builder {
     #[allow(clippy::unused_async, reason = "it awaits under every feature that adds a store")]
     pub async fn connect(self, url: impl AsRef<str>) -> Result<Idem, Error> {
         let url = url.as_ref().trim();
-        // What precedes the first colon may be a user's name, but never a password.
-        let scheme = url.split_once(':').map_or("", |(scheme, _)| scheme).to_ascii_lowercase();
+        // What precedes the first colon may be a user's name, and with an `@` in it, a password.
+        let scheme = url.split_once(':').map(|(scheme, _)| scheme).filter(|scheme| !scheme.contains('@'));
+        let scheme = scheme.unwrap_or_default().to_ascii_lowercase();
         match &*scheme {
             "memory" => Ok(self.memory()),
             #[cfg(feature = "redis")]
