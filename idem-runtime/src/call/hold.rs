@@ -144,7 +144,7 @@ async fn pay(idem: Idem, name: &'static str, claim: Claim, writes: Vec<Write>) {
 /// Stops renewing the claim, and reports what became of its last step.
 #[inline]
 fn conclude(idem: &Idem, name: &'static str, claim: &Claim, step: Step, answer: Option<&Answer>) {
-    idem.let_go(claim.terms.id, claim.owner);
+    let was_lost = idem.let_go(claim.terms.id, claim.owner);
     let decision = match (answer, step) {
         (None, _) => Decision::Unrecorded,
         (_, Step::Release) => Decision::Released,
@@ -154,5 +154,7 @@ fn conclude(idem: &Idem, name: &'static str, claim: &Claim, step: Step, answer: 
         (_, Step::Abandon) => Decision::Abandoned,
         _ => Decision::Completed,
     };
-    idem.report(name, Some(claim.terms.id), decision);
+    if !(was_lost && decision == Decision::LeaseLost) {
+        idem.report(name, Some(claim.terms.id), decision);
+    }
 }

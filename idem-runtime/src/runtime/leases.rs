@@ -97,14 +97,14 @@ impl Idem {
         self.0.keeper.scan_by(due);
     }
 
-    /// Stops renewing a claim, and wakes whoever waits for its key.
+    /// Stops renewing a claim, and wakes whoever waits for its key. Tells whether it was reported as lost.
     #[inline]
-    pub(crate) fn let_go(&self, id: CallId, owner: Owner) {
+    pub(crate) fn let_go(&self, id: CallId, owner: Owner) -> bool {
         let mut activity = self.0.activity.of(id);
-        if let Ok(lease) = activity.leases.find_entry(id.spread(), |lease| lease.is(id, owner)) {
-            lease.remove();
-        }
+        let lease = activity.leases.find_entry(id.spread(), |lease| lease.is(id, owner));
+        let was_lost = lease.is_ok_and(|lease| lease.remove().0.standing == Standing::Lost);
         activity.lines.nudge(id);
+        was_lost
     }
 
     /// Whether this process holds the claim, and the store has confirmed that within one lease.
@@ -149,6 +149,8 @@ impl Idem {
                 Answer::Written { .. } => return lease.confirmed = lease.confirmed.max(sent),
                 // The call has just ended.
                 Answer::Found(Some(found)) if found.is_by(claim.owner) => return,
+                // Another renewal was told first.
+                Answer::Found(_) if lease.standing == Standing::Lost => return,
                 Answer::Found(_) => lease.standing = Standing::Lost,
             }
             let name = lease.name;
