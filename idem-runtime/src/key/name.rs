@@ -94,7 +94,8 @@ fn function_path(closure: &str) -> String {
         rest = after;
         let segments: Vec<_> = word.split("::").collect();
         match segments[..] {
-            _ if first == '\'' => {
+            // A lifetime, and not a `char` argument.
+            _ if first == '\'' && !word.ends_with('\'') => {
                 path.truncate(path.trim_end_matches(" + ").len());
                 rest = rest.trim_start_matches([',', ' ']);
             }
