@@ -1,0 +1,26 @@
+//! idem's behaviour, through its public API, judged by counting real effects.
+
+#[macro_use]
+mod rig;
+
+mod bad_input;
+mod context;
+mod endings;
+mod events;
+mod findings;
+mod golden;
+mod identity;
+mod memory;
+mod options;
+mod ownership;
+mod payload;
+mod plain;
+mod processes;
+mod properties;
+mod protocol;
+mod redis;
+mod retry;
+mod runtime;
+mod scenarios;
+mod stacked;
+mod tokens;

@@ -1,0 +1,117 @@
+//! A store for one test, and runtimes on it.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+use idem_runtime::store::{MemoryStore, RedisOptions};
+use idem_runtime::testing::{FaultyStore, TestClock};
+use idem_runtime::{Builder, CallId, Store};
+
+use super::journal::Journal;
+use super::{Decision, Effect, Fault, Idem, PATIENCE, Step, join};
+
+const MEMORY: &str = "memory://";
+
+pub struct Backend {
+    pub url: String,
+    records: Arc<dyn Store>,
+    /// The decisions of all its runtimes.
+    pub journal: Journal,
+    builder: Builder,
+    _server: Box<dyn Any>,
+}
+
+impl Backend {
+    #[expect(clippy::unused_async, reason = "all stores are made in the same way")]
+    pub async fn memory() -> Self {
+        Self::new(MEMORY.into(), MemoryStore::default(), ())
+    }
+
+    pub async fn redis() -> Self {
+        let server = support::Redis::start();
+        Self::new(server.url(), RedisOptions::default().timeout(PATIENCE).connect(&server.url()).await.unwrap(), server)
+    }
+
+    /// The memory store on tokio's clock, with the default store timeout of three seconds.
+    pub fn paused() -> Self {
+        let clock = TestClock::new();
+        Self { builder: clock.builder(), ..Self::new(MEMORY.into(), clock.store(), ()) }
+    }
+
+    fn new(url: String, records: impl Store, server: impl Any) -> Self {
+        let builder = Idem::builder().store_timeout(PATIENCE);
+        Self { url, records: Arc::new(records), journal: Journal::default(), builder, _server: Box::new(server) }
+    }
+
+    pub async fn run(&self, test: impl Future<Output = ()>) {
+        self.runtime().await.scope(test).await;
+    }
+
+    /// Another runtime on this store, which shares nothing else with the others, as if in another process.
+    pub async fn runtime(&self) -> Idem {
+        self.runtime_with(|builder| builder).await
+    }
+
+    pub async fn runtime_with(&self, settings: impl FnOnce(Builder) -> Builder) -> Idem {
+        let builder = settings(self.builder());
+        if self.url == MEMORY { builder.store(self.records.clone()) } else { builder.connect(&self.url).await.unwrap() }
+    }
+
+    /// Another runtime, behind a network that the test controls.
+    pub fn node(&self) -> Node {
+        let network = FaultyStore::new(self.records.clone());
+        Node { idem: self.builder().store(network.clone()), network }
+    }
+
+    fn builder(&self) -> Builder {
+        self.builder.clone().observer(self.journal.clone())
+    }
+
+    /// The bytes that are stored for a call.
+    pub async fn record(&self, id: CallId) -> Option<Vec<u8>> {
+        self.records.read(id).within(PATIENCE).await.unwrap().map(|stored| stored.record)
+    }
+
+    /// Makes `copies` calls on three runtimes. The body does not end until all the others wait for it.
+    pub async fn at_once<F: Future>(&self, copies: usize, effect: &Effect, call: impl Fn() -> F) -> Vec<F::Output> {
+        let replicas = [self.runtime().await, self.runtime().await, self.runtime().await];
+        let (gate, waiting) = (effect.gate(), self.journal.count(Decision::Waiting) + copies - 1);
+        let calls = join_all(replicas.iter().cycle().take(copies).map(|idem| idem.scope(call())));
+        let open = async {
+            self.journal.until(waiting, Decision::Waiting).await;
+            drop(gate);
+        };
+        join!(calls, open).0
+    }
+
+    /// Makes `call` in a process that dies in the middle of `effect`.
+    pub async fn crash_during(&self, effect: &Effect, call: impl Future) {
+        let node = self.node();
+        let _call = effect.midway(node.run(call)).await;
+        node.network.crash();
+    }
+}
+
+pub struct Node {
+    pub idem: Idem,
+    pub network: FaultyStore,
+}
+
+impl Node {
+    pub fn run<F: Future>(&self, call: F) -> impl Future<Output = F::Output> + use<F> {
+        self.idem.scope(call)
+    }
+
+    /// Makes `fault` happen to the next such step.
+    pub fn once(self, step: Step, fault: Fault) -> Self {
+        self.network.once(step, fault);
+        self
+    }
+
+    /// Refuses every such step, until the network is healed.
+    pub fn without(self, step: Step) -> Self {
+        self.network.inject(move |sent| (sent == step).then_some(Fault::Refuse));
+        self
+    }
+}
