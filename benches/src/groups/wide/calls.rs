@@ -1,0 +1,101 @@
+//! One call at a time: each way in, and payloads and results of each size.
+
+use std::collections::HashMap;
+
+use idem_runtime::{Error, Idem, Token, idempotent, key};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::backend::Backend;
+use crate::contenders::idem::{charge, charge_then};
+use crate::harness::{Call, Figure, Load, Row, Scale, Table};
+use crate::orders::{Order, Orders, Receipt};
+
+/// Leaves room for the encoding, so that the result is within idem's default limit.
+const MIB: usize = (1 << 20) - 16;
+
+pub fn tables(scale: Scale) -> Vec<Table> {
+    Backend::ALL.map(|backend| table(backend, scale)).into()
+}
+
+fn table(backend: Backend, scale: Scale) -> Table {
+    let many = scale.of(match backend {
+        Backend::Memory => 200_000,
+        Backend::Redis => 5000,
+    });
+    let (some, few) = (scale.of(5000), scale.of(200));
+    let mut rows = vec![
+        Row::new("attribute").trial(backend.host(profile(many, async |order| charge(order).await.unwrap()))),
+        Row::new("plain call").trial(backend.host(profile(many, async |order| plain(order).await.unwrap()))),
+        Row::new("token, issued").trial(backend.host(issue_tokens(many))),
+        Row::new("token, spent").trial(backend.host(spend_tokens(many))),
+    ];
+    for (size, bytes, calls) in [("100 B", 100, many), ("10 KiB", 10 << 10, some), ("1 MiB", MIB, few)] {
+        rows.extend(both_ways(backend, &format!("{size} of text"), calls, move || "x".repeat(bytes)));
+    }
+    // Serde hands these over as numbers, which grow when encoded, so 1 MiB of them would be over the limit.
+    rows.extend(both_ways(backend, "256 KiB in a `Vec<u8>`", few, || vec![b'x'; 256 << 10]));
+    let map = || (0..10_000).map(|number| (format!("item-{number}"), number)).collect::<HashMap<_, u64>>();
+    rows.extend(both_ways(backend, "a map of 10,000", few, map));
+    Table::new(format!("One call at a time on {backend}"), rows)
+}
+
+/// Times each order's first call, and then its replay.
+async fn profile(calls: usize, call: impl Call) -> Vec<Figure> {
+    let load = Load::once_each(Orders::new(calls));
+    let (first, replay) = (load.latencies(call).await, load.latencies(call).await);
+    load.orders.assert_each_ran(1);
+    [first.figures("first"), replay.figures("replay")].concat()
+}
+
+async fn plain(order: Order) -> Result<Receipt, Error> {
+    let plan = Idem::current()?.call("charge", key!("{order.key}")).compare(&order);
+    plan.run(|| async { Ok(order.fulfil()) }).await.map(|outcome| outcome.value)
+}
+
+async fn issue_token() -> Token {
+    Idem::current().unwrap().issue_token(()).await.unwrap()
+}
+
+async fn issue_tokens(calls: usize) -> Vec<Figure> {
+    Load::once_each(Orders::new(calls)).latencies(|_| issue_token()).await.figures("first")
+}
+
+async fn spend_tokens(calls: usize) -> Vec<Figure> {
+    #[idempotent(key = "{token}", strategy = "token")]
+    async fn submit(token: &str, order: Order) -> Result<Receipt, Error> {
+        Ok(order.fulfil())
+    }
+
+    let mut tokens = Vec::new();
+    for _ in 0..calls {
+        tokens.push(issue_token().await);
+    }
+    let tokens = &*tokens.leak();
+    profile(calls, move |order: Order| async move { submit(tokens[order.number].as_str(), order).await.unwrap() }).await
+}
+
+/// A row in which a value is an argument, and one in which the body returns a clone of it.
+fn both_ways<T>(backend: Backend, what: &str, calls: usize, make: impl Fn() -> T + Copy + 'static) -> [Row; 2]
+where
+    T: Serialize + DeserializeOwned + Clone + Send + Sync + 'static,
+{
+    #[idempotent(key = "{order.key}")]
+    async fn upload<T: Serialize>(order: Order, payload: &T) -> Result<Receipt, Error> {
+        Ok(order.fulfil())
+    }
+
+    let make = move || &*Box::leak(Box::new(make()));
+    let as_payload = async move {
+        let value = make();
+        profile(calls, move |order| async move { upload(order, value).await.unwrap() }).await
+    };
+    let as_result = async move {
+        let value = make();
+        profile(calls, move |order| async move { charge_then(order, async { value.clone() }).await.unwrap() }).await
+    };
+    [
+        Row::new(format!("payload: {what}")).trial(backend.host(as_payload)),
+        Row::new(format!("result: {what}")).trial(backend.host(as_result)),
+    ]
+}

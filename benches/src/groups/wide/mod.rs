@@ -1,0 +1,5 @@
+//! idem alone, away from the common case, with the tail of each distribution.
+
+pub mod calls;
+pub mod crowds;
+pub mod growth;
