@@ -82,6 +82,7 @@ struct Details {
     message: Cow<'static, str>,
     name: Option<&'static str>,
     call_id: Option<CallId>,
+    quota: Option<&'static str>,
     retry_after: Option<Duration>,
     store: Option<StoreError>,
 }
@@ -108,10 +109,23 @@ impl Error {
         self.0.call_id
     }
 
+    /// The name of the quota that refused the call, if one did.
+    pub fn quota(&self) -> Option<&'static str> {
+        self.0.quota
+    }
+
     #[cold]
     pub(crate) fn new(kind: ErrorKind, message: impl Into<Cow<'static, str>>) -> Self {
         let message = message.into();
-        Self(Box::new(Details { kind, message, name: None, call_id: None, retry_after: None, store: None }))
+        Self(Box::new(Details {
+            kind,
+            message,
+            name: None,
+            call_id: None,
+            quota: None,
+            retry_after: None,
+            store: None,
+        }))
     }
 
     #[cold]
@@ -129,6 +143,11 @@ impl Error {
     pub(crate) fn into_store_error(self) -> StoreError {
         let Details { store, message, .. } = *self.0;
         store.unwrap_or_else(|| StoreError::lasting(message))
+    }
+
+    pub(crate) fn of_quota(mut self, name: &'static str) -> Self {
+        self.0.quota = Some(name);
+        self
     }
 
     pub(crate) fn with_retry_after(mut self, delay: Duration) -> Self {
@@ -156,6 +175,9 @@ impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some(name) = self.0.name {
             write!(f, "{name}: ")?;
+        }
+        if let Some(quota) = self.0.quota {
+            write!(f, "quota `{quota}`: ")?;
         }
         f.write_str(&self.0.message)?;
         self.0.call_id.map_or(Ok(()), |id| write!(f, " (call {id})"))
@@ -205,13 +227,13 @@ impl StoreError {
     }
 
     /// The same failure, met after an earlier try whose fate is unknown.
-    #[cfg(feature = "redis")]
+    #[cfg(any(feature = "redis", feature = "sql"))]
     pub(crate) fn after_unsure(self) -> Self {
         Self { unsure: true, ..self }
     }
 
     /// The same failure, with what was being done put in front of its message.
-    #[cfg(feature = "redis")]
+    #[cfg(any(feature = "redis", feature = "sql"))]
     pub(crate) fn while_doing(self, action: impl fmt::Display) -> Self {
         Self { cause: Cause::from(format!("{action}: {self}")).into(), ..self }
     }

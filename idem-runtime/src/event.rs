@@ -77,6 +77,14 @@ pub enum Decision {
     },
     /// A token was issued.
     Issued,
+    /// Units of a quota were taken.
+    Granted,
+    /// Units went back to their quota.
+    Refunded,
+    /// An operator stored the result of an interrupted call.
+    Resolved,
+    /// An operator freed a key.
+    Forgotten,
 }
 
 impl Event {

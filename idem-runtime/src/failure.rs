@@ -128,6 +128,9 @@ impl<K, F: Clone> Clone for StoredAs<K, F> {
 
 /// [`StoredAs`] or [`Unset`].
 pub trait FinalRule<E> {
+    /// Whether any error can be final.
+    const IS_SET: bool = true;
+
     /// The stored form of `error`, if it is final.
     fn encode(&self, error: &E, limit: usize) -> Option<Result<Settlement, CodecError>>;
 
@@ -136,6 +139,8 @@ pub trait FinalRule<E> {
 }
 
 impl<E> FinalRule<E> for Unset {
+    const IS_SET: bool = false;
+
     #[inline]
     fn encode(&self, _: &E, _: usize) -> Option<Result<Settlement, CodecError>> {
         None

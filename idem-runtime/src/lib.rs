@@ -47,7 +47,9 @@ mod event;
 mod failure;
 mod id;
 mod key;
+mod quota;
 mod record;
+mod records;
 mod retry;
 mod runtime;
 mod shards;
@@ -57,6 +59,10 @@ mod subject;
 pub mod testing;
 mod time;
 mod token;
+
+#[cfg(feature = "sql")]
+#[path = "transaction/mod.rs"]
+pub mod sql;
 
 #[doc(hidden)]
 #[path = "private.rs"]
@@ -70,6 +76,8 @@ pub use failure::Failure;
 pub use id::{CallId, ParseCallIdError};
 pub use idem_macros::{idempotent, retryable};
 pub use key::Key;
+pub use quota::{Allowance, Quota, Quotas};
+pub use records::{RecordHandle, Status, Value};
 pub use retry::{Retry, RetryBudget};
 pub use runtime::{Builder, Idem};
 #[doc(inline)]

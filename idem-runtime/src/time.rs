@@ -1,7 +1,7 @@
 //! Milliseconds, and the clock that counts them.
 
 use std::ops::{Add, Div, Sub};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use crate::error::Error;
 
@@ -20,6 +20,12 @@ impl Millis {
 
     pub const fn secs(seconds: u64) -> Self {
         Self(seconds * 1000)
+    }
+
+    /// Rounds down, so that a window does not end early.
+    pub fn since_epoch(time: SystemTime) -> Self {
+        let elapsed = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+        Self(elapsed.as_millis().try_into().unwrap_or(u64::MAX))
     }
 
     /// The nearest span that is neither zero nor over [`Self::LONGEST`].
@@ -99,7 +105,14 @@ pub(crate) enum Clock {
     System,
     /// Tokio's clock, which tests can pause.
     #[cfg(feature = "testing")]
-    Tokio(tokio::time::Instant),
+    Tokio(std::sync::Arc<TestTime>),
+}
+
+#[cfg(feature = "testing")]
+#[derive(Debug)]
+pub(crate) struct TestTime {
+    pub start: tokio::time::Instant,
+    pub calendar_at_start: parking_lot::Mutex<Millis>,
 }
 
 impl Clock {
@@ -111,7 +124,16 @@ impl Clock {
                 Millis(coarsetime::Duration::from_ticks(ticks).as_millis())
             }
             #[cfg(feature = "testing")]
-            Self::Tokio(start) => start.elapsed().into(),
+            Self::Tokio(time) => time.start.elapsed().into(),
+        }
+    }
+
+    /// The time since the Unix epoch.
+    pub fn calendar(&self) -> Millis {
+        match self {
+            Self::System => Millis::since_epoch(SystemTime::now()),
+            #[cfg(feature = "testing")]
+            Self::Tokio(time) => *time.calendar_at_start.lock() + self.now(),
         }
     }
 

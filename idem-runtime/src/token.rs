@@ -11,7 +11,7 @@ use crate::record::State;
 use crate::runtime::Idem;
 use crate::store::{Answer, Stored, Write};
 
-/// Buys one call of one function under `strategy = "token"`: 128 random bits, as 32 hexadecimal digits.
+/// Buys one call of one function under `strategy = "token"`: 128 random bits and its expiry, in hexadecimal digits.
 ///
 /// `Display` and `Serialize` give the text to send to the client. `Debug` hides it.
 #[derive(Clone, PartialEq, Eq, Hash, Serialize)]
@@ -52,8 +52,12 @@ impl Idem {
     /// | `"{user_id}:{token}"` | `user_id` |
     /// | `"{shop}:{user_id}:{token}"` | `(shop, user_id)` |
     pub fn issue_token<O: Serialize>(&self, owner: O) -> impl Future<Output = Result<Token, Error>> + Send + use<O> {
-        let token = Token(hex::encode(rand::random::<[u8; 16]>()));
-        let id = Key::of_owner(&owner).part(&token).token_id(self.namespace());
+        let token = Token(format!(
+            "{:032x}{:012x}",
+            rand::random::<u128>(),
+            (self.clock().calendar() + self.token_lifetime()).0
+        ));
+        let id = Key::of_owner(&owner).part(&token).token_id(self.namespace()).map(|(id, _)| id);
         let idem = self.clone();
         async move {
             let id = id?;

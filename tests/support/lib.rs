@@ -1,10 +1,12 @@
 //! What the tests and the benchmarks share: throw-away servers on loopback.
 #![allow(clippy::missing_panics_doc, reason = "a test should stop at the first surprise")]
 
+mod database;
 mod process;
 mod proxy;
 mod redis;
 
+pub use database::{Database, Server};
 pub use process::{Process, free_port};
 pub use proxy::Proxy;
 

@@ -8,13 +8,13 @@ use tokio::time::{Instant, timeout_at};
 
 use super::Rules;
 use super::hold::{Ending, Hold};
-use crate::codec;
+use super::verdict::{self, Holder, Next};
 use crate::context::{self, Frame, Outcome};
 use crate::error::{Error, ErrorKind};
 use crate::event::Decision;
 use crate::failure::{Failure, Fallible, FinalRule, Rule};
-use crate::id::Owner;
-use crate::record::{Meaning, Record, State};
+use crate::quota::{Quotas, Takes};
+use crate::record::{Record, State};
 use crate::runtime::{Idem, Place};
 use crate::store::step::{Claim, Settlement, Terms};
 use crate::time::Millis;
@@ -30,6 +30,7 @@ pub(super) struct Request {
     pub terms: Terms,
     pub wait: Millis,
     pub rerun: bool,
+    pub quotas: Quotas,
 }
 
 /// Where a call stands with its key.
@@ -37,21 +38,6 @@ enum Standing<'a> {
     Won(Hold<'a>),
     Settled(Record),
     Behind(Holder),
-}
-
-/// Somebody else's claim.
-#[derive(Clone, Copy)]
-struct Holder {
-    owner: Owner,
-    /// What is left of its lease, if the store said.
-    lease: Option<Millis>,
-}
-
-/// What a record tells a call to do.
-enum Next {
-    Claim(Claim),
-    Replay(Record),
-    Wait(Holder),
 }
 
 impl Request {
@@ -67,21 +53,25 @@ impl Request {
     {
         let mut hold = match self.enter(frame).await.map_err(Failure::Refused)? {
             Ok(hold) => hold,
-            Err(settled) => return self.replay(&settled, rules),
+            Err(settled) => return verdict::replay(&settled, &rules.final_err, || self.report(Decision::Replayed)),
         };
-        frame.set_tenure(hold.start().await.map_err(Failure::Refused)?);
-        let limit = self.idem.max_result_size();
-        let (result, ending) = match frame.enter(body).await.into_result() {
-            Ok(value) => {
-                let ending = Ending::Complete(Settlement::new(State::Done, &value, limit));
-                (Ok(Outcome { value, replayed: false }), ending)
-            }
-            Err(error) => {
-                let (failure, ending) = rules.sort(error, self.rerun, limit);
-                (Err(failure), ending)
-            }
+        let mut takes = match self.quotas.take().await {
+            Ok(takes) => takes,
+            Err(error) => return Err(Box::pin(back_out(hold, Takes::default(), error)).await),
         };
-        hold.end(ending).await;
+        match hold.start() {
+            Ok(tenure) => frame.set_tenure(tenure),
+            Err(error) => return Err(Box::pin(back_out(hold, takes, error)).await),
+        }
+        takes.keep_if_dropped();
+        let (result, ending, had_effect) =
+            rules.sort(frame.enter(body).await.into_result(), self.rerun, self.idem.max_result_size());
+        hold.end(ending);
+        // First the units, so that a duplicate which wakes up to run finds them.
+        if !had_effect {
+            takes.give_back().await;
+        }
+        hold.settle().await;
         context::note_replayed(false);
         result
     }
@@ -105,29 +95,9 @@ impl Request {
         }
     }
 
-    /// The table of what a call does about the record that it finds.
+    #[inline]
     fn judge(&self, found: Option<Record>) -> Result<Next, Error> {
-        let Terms { fingerprint, token_lifetime, .. } = self.terms;
-        let is_token = token_lifetime.is_some();
-        let Some(record) = found else {
-            return if is_token {
-                Err(ErrorKind::InvalidToken.into())
-            } else {
-                Ok(Next::Claim(Claim::first(self.terms)))
-            };
-        };
-        let (theirs, owner) = (record.header.fingerprint, record.header.stamp.owner);
-        Ok(match record.meaning() {
-            Meaning::Issued | Meaning::Released => Next::Claim(Claim::over(self.terms, &record)),
-            Meaning::Spent => return Err(ErrorKind::InvalidToken.into()),
-            _ if is_token && theirs.operation != fingerprint.operation => return Err(ErrorKind::InvalidToken.into()),
-            _ if theirs != fingerprint => return Err(ErrorKind::PayloadMismatch.into()),
-            Meaning::Done(_) | Meaning::Failed(_) | Meaning::Blank => Next::Replay(record),
-            Meaning::Running(lease) => Next::Wait(Holder { owner, lease: Some(lease) }),
-            Meaning::Untimed => Next::Wait(Holder { owner, lease: None }),
-            Meaning::Interrupted if self.rerun => Next::Claim(Claim::over(self.terms, &record)),
-            Meaning::Interrupted => return Err(ErrorKind::Interrupted.into()),
-        })
+        verdict::judge(&self.terms, self.rerun, found)
     }
 
     /// Claims the key for as long as it looks free.
@@ -177,36 +147,45 @@ impl Request {
         self.pursue(self.judge(self.idem.read(self.terms.id).await?)?).await
     }
 
-    fn replay<T: DeserializeOwned, E>(
-        &self,
-        record: &Record,
-        rules: &Rules<impl FinalRule<E>, impl Rule<E, bool>>,
-    ) -> Result<Outcome<T>, Failure<E>> {
-        let result = record.replay(codec::decode, |bytes| rules.final_err.decode(bytes)).map_err(Failure::Refused)?;
-        self.report(Decision::Replayed);
-        context::note_replayed(true);
-        result.map(|value| Outcome { value, replayed: true }).map_err(Failure::Final)
-    }
-
     #[inline]
     pub fn report(&self, decision: Decision) {
         self.idem.report(self.name, Some(self.terms.id), decision);
     }
 }
 
+/// Undoes a call whose body has not started.
+async fn back_out<E>(mut hold: Hold<'_>, takes: Takes<'_>, error: Error) -> Failure<E> {
+    hold.end(Ending::Release);
+    takes.give_back().await;
+    hold.settle().await;
+    Failure::Refused(error)
+}
+
 impl<F, U> Rules<F, U> {
-    /// What an error of the body is to its caller, and to its record.
-    pub(super) fn sort<E>(&self, error: E, rerun: bool, limit: usize) -> (Failure<E>, Ending)
+    /// What the body's result is to its caller and to its record, and whether it may have had its effect.
+    #[inline]
+    pub(super) fn sort<T: Serialize, E>(
+        &self,
+        result: Result<T, E>,
+        rerun: bool,
+        limit: usize,
+    ) -> (Result<Outcome<T>, Failure<E>>, Ending, bool)
     where
         F: FinalRule<E>,
         U: Rule<E, bool>,
     {
-        if let Some(stored) = self.final_err.encode(&error, limit) {
-            (Failure::Final(error), Ending::Complete(stored))
-        } else if self.unsure_err.apply(&error) == Some(true) {
-            (if rerun { Failure::Body(error) } else { Failure::Unsure(error) }, Ending::Abandon)
-        } else {
-            (Failure::Body(error), Ending::Release)
+        match result {
+            Ok(value) => {
+                let stored = Settlement::new(State::Done, &value, limit);
+                (Ok(Outcome { value, replayed: false }), Ending::Complete(stored), true)
+            }
+            Err(error) if let Some(stored) = self.final_err.encode(&error, limit) => {
+                (Err(Failure::Final(error)), Ending::Complete(stored), false)
+            }
+            Err(error) if self.unsure_err.apply(&error) == Some(true) => {
+                (Err(if rerun { Failure::Body(error) } else { Failure::Unsure(error) }), Ending::Abandon, true)
+            }
+            Err(error) => (Err(Failure::Body(error)), Ending::Release, false),
         }
     }
 }

@@ -36,7 +36,7 @@ enum Debt {
 }
 
 /// How a body ended, as far as its record is concerned.
-pub(super) enum Ending {
+pub(crate) enum Ending {
     Complete(Result<Settlement, CodecError>),
     Release,
     Abandon,
@@ -66,22 +66,26 @@ impl<'a> Hold<'a> {
     }
 
     /// Lets the body start, unless the claim is so old that the key may have been freed meanwhile.
-    pub async fn start(&mut self) -> Result<Tenure, Error> {
+    pub fn start(&mut self) -> Result<Tenure, Error> {
         let (idem, Claim { terms, owner, .. }) = (&self.request.idem, self.claim);
         if idem.clock().now() - self.sent >= terms.lease && !idem.holds(terms.id, owner) {
-            Box::pin(self.end(Ending::Release)).await;
             return Err(StoreError::refused("its answer took longer than the call's `lease`").into());
         }
         self.debt = Debt::Abandon;
         Ok(Tenure { idem: idem.clone(), id: terms.id, owner, rerun: self.claim.is_takeover() })
     }
 
-    /// Records how the body ended. If the store does not acknowledge that, dropping the hold keeps trying.
-    pub async fn end(&mut self, ending: Ending) {
+    /// Notes how the body ended.
+    #[inline]
+    pub fn end(&mut self, ending: Ending) {
+        self.debt = Debt::Unacknowledged(self.write_for(ending));
+    }
+
+    /// Tells the store. If it does not acknowledge that, dropping the hold keeps trying.
+    pub async fn settle(&mut self) {
+        let Debt::Unacknowledged(write) = &self.debt else { return };
         let idem = &self.request.idem;
-        let write = self.write_for(ending);
-        let (step, reply) = (write.step(), idem.write(&write));
-        self.debt = Debt::Unacknowledged(write);
+        let (step, reply) = (write.step(), idem.write(write));
         match reply.await {
             Ok(answer) => {
                 self.debt = Debt::Nothing;
@@ -98,10 +102,18 @@ impl<'a> Hold<'a> {
                 self.request.report(Decision::ResultDropped);
                 Settlement::blank()
             })),
-            Ending::Release => {
-                self.claim.release(self.token_expiry.map(|expiry| expiry - self.request.idem.clock().now()))
-            }
+            Ending::Release => self.claim.release(self.token_left()),
             Ending::Abandon => self.claim.abandon(),
+        }
+    }
+
+    /// The store's word on it, or where its reply was lost, the token's own.
+    fn token_left(&self) -> Millis {
+        let (clock, terms) = (self.request.idem.clock(), &self.claim.terms);
+        match (self.token_expiry, terms.token_lifetime) {
+            (Some(expiry), _) => expiry - clock.now(),
+            (None, Some(_)) => terms.token_expiry - clock.calendar(),
+            (None, None) => Millis::ZERO,
         }
     }
 
@@ -109,7 +121,7 @@ impl<'a> Hold<'a> {
     fn pay_in_background(&mut self) {
         let writes = match std::mem::replace(&mut self.debt, Debt::Nothing) {
             Debt::Nothing => return,
-            Debt::Withdraw => self.claim.withdraw().collect(),
+            Debt::Withdraw => self.claim.withdraw(self.token_left()).collect(),
             Debt::Release => vec![self.write_for(Ending::Release)],
             Debt::Abandon => vec![self.write_for(Ending::Abandon)],
             Debt::Unacknowledged(write) => vec![write],

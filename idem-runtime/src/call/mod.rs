@@ -4,6 +4,7 @@ mod engine;
 mod hold;
 mod prepared;
 mod retried;
+pub(crate) mod verdict;
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -19,6 +20,7 @@ use crate::context::Outcome;
 use crate::error::Error;
 use crate::failure::{Failure, FinalRule, Rule, StoredAs, Unset};
 use crate::key::{Key, Operation, Payload};
+use crate::quota::{Quota, Quotas};
 use crate::runtime::Idem;
 
 /// An idempotent call that is being put together: what [`#[idempotent]`](macro@crate::idempotent) does, without the
@@ -44,15 +46,21 @@ use crate::runtime::Idem;
 /// ```
 #[derive(Clone)]
 #[must_use = "a plan does nothing until it is run"]
-pub struct Plan<F = Unset, U = Unset> {
-    options: Options,
-    rules: Rules<F, U>,
+pub struct Plan<F = Unset, U = Unset, M = Leased> {
+    pub(crate) options: Options,
+    pub(crate) rules: Rules<F, U>,
+    pub(crate) mode: M,
 }
 
+/// Marks a [`Plan`] that holds its key by a lease in the runtime's store.
+#[derive(Clone, Copy, Debug)]
+pub struct Leased;
+
 #[derive(Clone)]
-struct Options {
-    idem: Option<Idem>,
-    operation: Operation,
+pub(crate) struct Options {
+    pub idem: Option<Idem>,
+    pub operation: Operation,
+    pub quotas: Quotas,
     key: Key,
     payload: Payload,
     /// `None` is for ever.
@@ -66,8 +74,8 @@ struct Options {
 
 /// The user's rules for the body's errors.
 #[derive(Clone)]
-struct Rules<F, U> {
-    final_err: F,
+pub(crate) struct Rules<F, U> {
+    pub final_err: F,
     unsure_err: U,
 }
 
@@ -85,6 +93,7 @@ impl Plan {
         let options = Options {
             idem,
             operation,
+            quotas: Quotas::default(),
             key,
             payload: Payload::default(),
             ttl: Some(Duration::from_hours(24)),
@@ -94,11 +103,11 @@ impl Plan {
             rerun: false,
             key_optional: false,
         };
-        Self { options, rules: Rules { final_err: Unset, unsure_err: Unset } }
+        Self { options, rules: Rules { final_err: Unset, unsure_err: Unset }, mode: Leased }
     }
 }
 
-impl<F, U> Plan<F, U> {
+impl<F, U, M> Plan<F, U, M> {
     /// Adds `value` to what a duplicate must repeat. Nothing is compared unless it is added.
     #[inline]
     pub fn compare<T: Serialize + ?Sized>(mut self, value: &T) -> Self {
@@ -127,6 +136,29 @@ impl<F, U> Plan<F, U> {
         self
     }
 
+    /// Runs the body unprotected if a part of the key is `None`: `on_missing_key = "run"`.
+    #[inline]
+    pub fn run_on_missing_key(mut self) -> Self {
+        self.options.key_optional = true;
+        self
+    }
+
+    /// Stores and replays the errors for which `rule` returns `Some`.
+    #[inline]
+    pub fn final_err<E, K, G: Fn(&E) -> Option<K>>(self, rule: G) -> Plan<StoredAs<K, G>, U, M> {
+        let rules = Rules { final_err: StoredAs(rule, PhantomData), unsure_err: self.rules.unsure_err };
+        Plan { options: self.options, rules, mode: self.mode }
+    }
+
+    /// Takes from `quota` once the key is claimed, so that replays cost nothing.
+    #[inline]
+    pub fn quota(mut self, quota: Quota) -> Self {
+        self.options.quotas = self.options.quotas.and(quota);
+        self
+    }
+}
+
+impl<F, U> Plan<F, U> {
     /// How long a silent holder counts as alive.
     #[inline]
     pub fn lease(mut self, lease: Duration) -> Self {
@@ -148,24 +180,10 @@ impl<F, U> Plan<F, U> {
         self
     }
 
-    /// Runs the body unprotected if a part of the key is `None`: `on_missing_key = "run"`.
-    #[inline]
-    pub fn run_on_missing_key(mut self) -> Self {
-        self.options.key_optional = true;
-        self
-    }
-
-    /// Stores and replays the errors for which `rule` returns `Some`.
-    #[inline]
-    pub fn final_err<E, K, G: Fn(&E) -> Option<K>>(self, rule: G) -> Plan<StoredAs<K, G>, U> {
-        let rules = Rules { final_err: StoredAs(rule, PhantomData), unsure_err: self.rules.unsure_err };
-        Plan { options: self.options, rules }
-    }
-
     /// Counts the errors for which `rule` returns `true` as interruptions.
     #[inline]
     pub fn unsure_err<E, G: Fn(&E) -> bool>(self, rule: G) -> Plan<F, G> {
-        Plan { options: self.options, rules: Rules { final_err: self.rules.final_err, unsure_err: rule } }
+        Plan { options: self.options, rules: Rules { final_err: self.rules.final_err, unsure_err: rule }, mode: Leased }
     }
 
     /// Runs `body`, unless this key has a result already.
@@ -204,7 +222,7 @@ impl<F, U> Plan<F, U> {
     }
 }
 
-impl<F, U> fmt::Debug for Plan<F, U> {
+impl<F, U, M> fmt::Debug for Plan<F, U, M> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Plan").field("name", &self.options.operation.name).finish_non_exhaustive()
     }

@@ -10,6 +10,8 @@ use crate::context::{self, Frame, Outcome};
 use crate::error::{Error, ErrorKind};
 use crate::event::Decision;
 use crate::failure::{Failure, Fallible, FinalRule, Rule};
+use crate::id::Digest;
+use crate::quota::Quotas;
 use crate::runtime::Idem;
 use crate::store::step::Terms;
 use crate::subject::{Progress, Subject};
@@ -26,7 +28,7 @@ pub struct Prepared<F, U> {
 #[derive(Clone)]
 enum Path {
     Protected(Request),
-    Unprotected { idem: Idem, rerun: bool },
+    Unprotected { idem: Idem, rerun: bool, quotas: Quotas },
     Refused(Option<Idem>, Error),
 }
 
@@ -45,32 +47,34 @@ impl<F, U> Plan<F, U> {
 }
 
 impl Options {
+    #[inline]
     fn path(mut self) -> Path {
         let Some(idem) = self.idem.take() else { return Path::Refused(None, ErrorKind::NotInstalled.into()) };
-        match self.terms(&idem) {
-            Ok((terms, wait)) => {
-                Path::Protected(Request { idem, name: self.operation.name, terms, wait, rerun: self.rerun })
+        let checked = self.check(idem.namespace(), self.token.then(|| idem.token_lifetime()));
+        let Self { operation, rerun, quotas, .. } = self;
+        match checked {
+            Ok((Some(terms), wait)) => {
+                Path::Protected(Request { idem, name: operation.name, terms, wait, rerun, quotas })
             }
-            Err(error) if error.kind() == ErrorKind::MissingKey && self.key_optional && self.key.is_absent() => {
-                Path::Unprotected { idem, rerun: self.rerun }
-            }
+            Ok((None, _)) => Path::Unprotected { idem, rerun, quotas },
             Err(error) => Path::Refused(Some(idem), error),
         }
     }
 
+    /// The call's terms, unless it runs without a key, and its `wait`.
     #[inline]
-    fn terms(&self, idem: &Idem) -> Result<(Terms, Millis), Error> {
+    pub fn check(&self, namespace: Digest, token_lifetime: Option<Millis>) -> Result<(Option<Terms>, Millis), Error> {
         self.operation.check()?;
         let ttl = self.ttl.map_or(Ok(Millis::FOREVER), |ttl| Millis::positive("ttl", ttl))?;
         let lease = Millis::positive("lease", self.lease)?;
         let wait = Millis::bounded("wait", self.wait)?;
         let fingerprint = self.payload.fingerprint(&self.operation)?;
-        let (id, token_lifetime) = if self.token {
-            (self.key.token_id(idem.namespace())?, Some(idem.token_lifetime()))
-        } else {
-            (self.key.id(idem.namespace(), self.operation.digest)?, None)
+        let (id, token_expiry) = match token_lifetime {
+            _ if self.key_optional && self.key.is_absent() => return Ok((None, wait)),
+            Some(_) => self.key.token_id(namespace)?,
+            None => (self.key.id(namespace, self.operation.digest)?, Millis::ZERO),
         };
-        Ok((Terms { id, fingerprint, ttl, lease, token_lifetime }, wait))
+        Ok((Some(Terms { id, fingerprint, ttl, lease, token_lifetime, token_expiry }), wait))
     }
 }
 
@@ -140,13 +144,19 @@ impl<F, U> Prepared<F, U> {
     {
         let result = match &self.path {
             Path::Protected(request) => request.run(&self.rules, &mut self.frame, body).await,
-            Path::Unprotected { idem, rerun } => {
+            Path::Unprotected { idem, rerun, quotas } => {
                 idem.report(self.name, None, Decision::Unprotected);
-                let result = self.frame.enter(body).await.into_result();
+                let mut takes = match quotas.take().await {
+                    Ok(takes) => takes,
+                    Err(error) => return Err(self.progress().refuse(error)),
+                };
+                takes.keep_if_dropped();
+                let (result, _, had_effect) = self.rules.sort(self.frame.enter(body).await.into_result(), *rerun, 0);
+                if !had_effect {
+                    takes.give_back().await;
+                }
                 context::note_replayed(false);
                 result
-                    .map(|value| Outcome { value, replayed: false })
-                    .map_err(|error| self.rules.sort(error, *rerun, 0).0)
             }
             Path::Refused(_, error) => Err(Failure::Refused(error.clone())),
         };

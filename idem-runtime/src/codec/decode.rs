@@ -16,6 +16,11 @@ pub(crate) fn decode<'de, T: Deserialize<'de>>(input: &'de [u8]) -> Decoded<T> {
     if decoder.input.is_empty() { Ok(value) } else { Err(CodecError::Damaged) }
 }
 
+/// Writes the value that `input` holds in another format, without knowing its type.
+pub(crate) fn transcode<S: serde::Serializer>(input: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
+    serde_transcode::transcode(&mut Decoder { input, depth: 0 }, serializer)
+}
+
 struct Decoder<'de> {
     input: &'de [u8],
     depth: u16,

@@ -9,7 +9,7 @@ mod item;
 
 use std::fmt;
 
-pub(crate) use decode::decode;
+pub(crate) use decode::{decode, transcode};
 pub(crate) use encode::{encode, encode_canonical};
 pub(crate) use item::Item;
 

@@ -13,6 +13,7 @@ pub(crate) use payload::{Fingerprint, Payload};
 use crate::codec::{self, CodecError, Item};
 use crate::error::{Error, ErrorKind};
 use crate::id::{self, CallId, Digest};
+use crate::time::Millis;
 
 /// Builds a [`Key`] from a template over local variables, as `key = ".."` does over a function's arguments.
 ///
@@ -163,8 +164,9 @@ impl Key {
 
     /// The id of this key as owner and token, which no operation and no literal text is part of.
     ///
-    /// Tuples are opened too, so that one owner `(a, b)` pairs with the placeholders `{a}` and `{b}`.
-    pub(crate) fn token_id(&self, namespace: Digest) -> Result<CallId, Error> {
+    /// Tuples are opened too, so that one owner `(a, b)` pairs with the placeholders `{a}` and `{b}`. The
+    /// second value is the expiry that the token ends in. It can be trusted if the id has a record.
+    pub(crate) fn token_id(&self, namespace: Digest) -> Result<(CallId, Millis), Error> {
         let mut input = self.usable()?;
         let mut parts = Vec::with_capacity(input.len());
         loop {
@@ -172,9 +174,12 @@ impl Key {
             match Item::read(&mut rest) {
                 Ok(Item::Bytes(_) | Item::Seq | Item::End) => input = rest,
                 Ok(_) => parts.extend_from_slice(next_value(&mut input).map_err(|_| ErrorKind::InvalidToken)?),
-                Err(_) => return Ok(CallId::from_bytes(id::digest(&[&namespace, &parts]))),
+                Err(_) => break,
             }
         }
+        let digits = parts.last_chunk::<12>().and_then(|digits| str::from_utf8(digits).ok());
+        let expiry = digits.and_then(|digits| u64::from_str_radix(digits, 16).ok()).unwrap_or(0);
+        Ok((CallId::from_bytes(id::digest(&[&namespace, &parts])), Millis(expiry)))
     }
 
     /// The start of a token's key. `()` names nobody.

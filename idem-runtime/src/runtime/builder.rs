@@ -37,6 +37,8 @@ pub(super) struct Settings {
     pub token_lifetime: Millis,
     pub observer: Option<Arc<dyn Observer>>,
     pub clock: Clock,
+    #[cfg(feature = "sql")]
+    pub file: Option<Arc<str>>,
     memory_limit: usize,
     allow_eviction: bool,
 }
@@ -46,10 +48,12 @@ impl Default for Settings {
         Self {
             namespace: id::namespace(""),
             store_timeout: store::DEFAULT_TIMEOUT,
-            max_result_size: 1 << 20,
+            max_result_size: super::DEFAULT_MAX_RESULT_SIZE,
             token_lifetime: Millis::secs(60 * 60),
             observer: None,
             clock: Clock::System,
+            #[cfg(feature = "sql")]
+            file: None,
             memory_limit: MemoryStore::DEFAULT_LIMIT,
             allow_eviction: false,
         }
@@ -127,12 +131,36 @@ impl Builder {
         Idem::new(Box::new(store), self.0)
     }
 
+    /// Keeps records in the database behind a pool of yours, and creates their table if it is missing.
+    ///
+    /// The pool must belong to a tokio runtime that lasts as long as the `Idem`.
+    #[cfg(feature = "sql")]
+    pub async fn pool<DB: crate::sql::Database>(self, pool: sqlx::Pool<DB>) -> Result<Idem, Error> {
+        let store = store::SqlStore::on_pool(pool, self.0.store_timeout).await?;
+        Ok(self.sql_store(store))
+    }
+
+    #[cfg(feature = "sql")]
+    async fn database<DB: crate::sql::Database>(self, url: &str) -> Result<Idem, Error> {
+        let store = store::SqlStore::connect::<DB>(url, self.0.store_timeout).await?;
+        Ok(self.sql_store(store))
+    }
+
+    #[cfg(feature = "sql")]
+    fn sql_store(mut self, store: store::SqlStore) -> Idem {
+        self.0.file.clone_from(&store.file);
+        self.store(store)
+    }
+
     /// Connects to the store at `url`, and checks that it is fit for the job.
     ///
     /// | URL | feature |
     /// |---|---|
     /// | `memory://` | |
     /// | `redis://[user:password@]host[:port][/db]`, `redis+unix:///path` | `redis` |
+    /// | `postgres://user:password@host/database` | `postgres` |
+    /// | `mysql://user:password@host/database` | `mysql` |
+    /// | `sqlite:path/to/file` | `sqlite` |
     ///
     /// A URL that cannot work, and a server that is too old or may evict records, is a
     /// [`Config`](crate::ErrorKind::Config) error. A server that cannot be reached or rejects the password is a
@@ -143,26 +171,37 @@ impl Builder {
         // What precedes the first colon may be a user's name, and with an `@` in it, a password.
         let scheme = url.split_once(':').map(|(scheme, _)| scheme).filter(|scheme| !scheme.contains('@'));
         let scheme = scheme.unwrap_or_default().to_ascii_lowercase();
-        match &*scheme {
-            "memory" => Ok(self.memory()),
-            #[cfg(feature = "redis")]
-            "redis" | "valkey" | "redis+unix" | "valkey+unix" => {
-                let options =
-                    store::RedisOptions::default().timeout(self.0.store_timeout).allow_eviction(self.0.allow_eviction);
-                Ok(self.store(options.connect(url).await?))
+        let feature = match &*scheme {
+            "memory" => return Ok(self.memory()),
+            "redis" | "valkey" | "redis+unix" | "valkey+unix" => "redis",
+            "postgres" | "postgresql" => "postgres",
+            "mysql" | "mariadb" => "mysql",
+            "sqlite" => "sqlite",
+            _ => {
+                return Err(Error::config(format!(
+                    "unknown scheme `{scheme}` in the store's URL; \
+                     start it with memory://, redis://, postgres://, mysql:// or sqlite:"
+                )));
             }
-            #[cfg(not(feature = "redis"))]
-            "redis" | "valkey" | "redis+unix" | "valkey+unix" => Err(needs_feature(&scheme, "redis")),
+        };
+        match feature {
+            #[cfg(feature = "redis")]
+            "redis" => {
+                let options = store::RedisOptions::default().timeout(self.0.store_timeout);
+                let store = options.allow_eviction(self.0.allow_eviction).connect(url).await?;
+                Ok(self.store(store))
+            }
+            #[cfg(feature = "postgres")]
+            "postgres" => self.database::<sqlx::Postgres>(url).await,
+            #[cfg(feature = "mysql")]
+            "mysql" => self.database::<sqlx::MySql>(url).await,
+            #[cfg(feature = "sqlite")]
+            "sqlite" => self.database::<sqlx::Sqlite>(&format!("sqlite{}", &url[scheme.len()..])).await,
             _ => Err(Error::config(format!(
-                "unknown scheme `{scheme}` in the store's URL; start it with memory:// or redis://"
+                "`{scheme}:` URLs need the `{feature}` feature of idem-runtime; turn it on in Cargo.toml"
             ))),
         }
     }
-}
-
-#[allow(dead_code, reason = "unused when every store's feature is on")]
-fn needs_feature(scheme: &str, feature: &str) -> Error {
-    Error::config(format!("`{scheme}:` URLs need the `{feature}` feature of idem-runtime; turn it on in Cargo.toml"))
 }
 
 impl fmt::Debug for Builder {

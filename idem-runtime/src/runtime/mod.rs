@@ -24,8 +24,10 @@ use crate::event::{Decision, Event};
 use crate::id::{CallId, Digest};
 use crate::record::Record;
 use crate::shards::Shards;
-use crate::store::{Answer, Store, Stored, Write};
+use crate::store::{Answer, Store, Stored, Tally, Usage, Write};
 use crate::time::{Clock, Millis};
+
+pub(crate) const DEFAULT_MAX_RESULT_SIZE: usize = 1 << 20;
 
 static INSTALLED: OnceCell<Arc<Runtime>> = OnceCell::new();
 
@@ -151,6 +153,10 @@ impl Idem {
         self.0.store.write(write).within(self.store_timeout())
     }
 
+    pub(crate) fn tally(&self, tally: &Tally) -> impl Future<Output = Result<Usage, StoreError>> + use<> {
+        self.0.store.tally(tally).within(self.store_timeout())
+    }
+
     pub(crate) async fn read(&self, id: CallId) -> Result<Option<Record>, StoreError> {
         self.0.store.read(id).within(self.store_timeout()).await?.map(Stored::parse).transpose()
     }
@@ -178,6 +184,12 @@ impl Idem {
     #[inline]
     pub(crate) fn token_lifetime(&self) -> Millis {
         self.0.settings.token_lifetime
+    }
+
+    /// The SQLite file that holds the store, if one does.
+    #[cfg(feature = "sql")]
+    pub(crate) fn file(&self) -> Option<&str> {
+        self.0.settings.file.as_deref()
     }
 
     #[inline]

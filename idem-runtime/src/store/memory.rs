@@ -6,9 +6,8 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use hashbrown::HashMap;
-use hashbrown::hash_map::Entry as Slot;
 
-use super::{Answer, Reply, Step, Store, Stored, Write};
+use super::{Answer, Applied, Reply, Step, Store, Stored, Tally, Usage, Write};
 use crate::background;
 use crate::error::StoreError;
 use crate::id::CallId;
@@ -82,7 +81,31 @@ impl MemoryStore {
     }
 }
 
+impl Shard {
+    #[inline]
+    fn live(&self, id: CallId, now: Millis) -> Option<&Entry> {
+        self.records.get(&id).filter(|entry| entry.expires > now)
+    }
+}
+
 impl Memory {
+    /// Only new keys are refused: a call that has started can always store its result.
+    #[inline]
+    fn admit(&self, step: Step, exists: bool) -> Result<(), StoreError> {
+        if exists || !matches!(step, Step::Claim | Step::Issue | Step::Take) || self.used.load(Relaxed) < self.limit {
+            return Ok(());
+        }
+        Err(StoreError::refused(format!("the memory store is full at {} bytes (see `memory_limit`)", self.limit)))
+    }
+
+    #[inline]
+    fn put(&self, shard: &mut Shard, id: CallId, record: &[u8], expires: Millis) {
+        let entry = Entry { record: record.into(), expires: expires + self.clock.lag() };
+        shard.first_expiry = shard.first_expiry.min(entry.expires);
+        let change = entry.weight() - shard.records.insert(id, entry).map_or(0, |old| old.weight());
+        self.account(shard, change);
+    }
+
     #[inline]
     fn account(&self, shard: &mut Shard, change: i64) {
         shard.unreported += change;
@@ -119,34 +142,37 @@ impl Store for MemoryStore {
         let memory = &*self.0;
         let mut shard = memory.shards.of(write.id());
         let now = memory.clock.now();
-        let slot = shard.records.entry(write.id());
-        let (live, freed) = match &slot {
-            Slot::Occupied(old) => (Some(old.get()).filter(|old| old.expires > now), old.get().weight()),
-            Slot::Vacant(_) => (None, 0),
-        };
+        let live = shard.live(write.id(), now);
         if !write.expect().is_met_by(live.map(|old| &*old.record)) {
             return Reply::Ready(Ok(Answer::Found(live.map(|old| old.stored(now)))));
         }
-        // Only new keys are refused: a call that has started can always store its result.
-        if live.is_none()
-            && matches!(write.step(), Step::Claim | Step::Issue)
-            && memory.used.load(Relaxed) >= memory.limit
-        {
-            let cause = format!("the memory store is full at {} bytes (see `memory_limit`)", memory.limit);
-            return Reply::Ready(Err(StoreError::refused(cause)));
-        }
         let replaced = live.map(|old| (old.expires - now).into());
-        let expires = now + write.keep_millis() + memory.clock.lag();
-        let added = slot.insert(Entry { record: write.record().into(), expires }).get().weight();
-        shard.first_expiry = shard.first_expiry.min(expires);
-        memory.account(&mut shard, added - freed);
-        Reply::Ready(Ok(Answer::Written { replaced }))
+        Reply::Ready(memory.admit(write.step(), replaced.is_some()).map(|()| {
+            memory.put(&mut shard, write.id(), write.record(), now + write.keep_millis());
+            Answer::Written { replaced }
+        }))
     }
 
     fn read(&self, id: CallId) -> Reply<Option<Stored>> {
         let shard = self.0.shards.of(id);
         let now = self.0.clock.now();
-        Reply::Ready(Ok(shard.records.get(&id).filter(|entry| entry.expires > now).map(|entry| entry.stored(now))))
+        Reply::Ready(Ok(shard.live(id, now).map(|entry| entry.stored(now))))
+    }
+
+    fn tally(&self, tally: &Tally) -> Reply<Usage> {
+        let memory = &*self.0;
+        let mut shard = memory.shards.of(tally.counter());
+        let now = memory.clock.now();
+        let [counter, ledger] = [tally.counter(), tally.ledger()].map(|id| shard.live(id, now));
+        let applied = memory.admit(tally.step(), ledger.is_some()).and_then(|()| {
+            tally.apply_at(memory.clock.calendar(), counter.map(|it| &*it.record), ledger.map(|it| &*it.record))
+        });
+        Reply::Ready(applied.map(|Applied { usage, records }| {
+            for (id, record, keep) in records {
+                memory.put(&mut shard, id, &record, now + keep.into());
+            }
+            usage
+        }))
     }
 }
 

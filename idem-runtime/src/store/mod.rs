@@ -1,14 +1,19 @@
 //! Where records are kept.
 //!
 //! A store knows nothing of claims, leases or tokens. It keeps bytes by id until they expire, and can read them or
-//! write them on a condition. Every step of the protocol is one such [`Write`].
+//! write them on a condition. Every step of the protocol is one such [`Write`], or for quotas a [`Tally`].
 
-#[cfg(feature = "redis")]
+#[cfg(any(feature = "redis", feature = "sql"))]
 mod address;
+#[cfg(any(feature = "redis", feature = "sql"))]
+mod lanes;
 mod memory;
 #[cfg(feature = "redis")]
 mod redis;
+#[cfg(feature = "sql")]
+pub(crate) mod sql;
 pub(crate) mod step;
+pub(crate) mod tally;
 
 use std::pin::Pin;
 use std::sync::Arc;
@@ -17,7 +22,10 @@ use std::time::Duration;
 pub use memory::MemoryStore;
 #[cfg(feature = "redis")]
 pub use redis::{RedisOptions, RedisStore};
+#[cfg(feature = "sql")]
+pub use sql::SqlStore;
 pub use step::{Expect, Step, Write};
+pub use tally::{Applied, Tally, Usage};
 
 use crate::error::StoreError;
 use crate::id::{CallId, Owner};
@@ -42,17 +50,35 @@ pub trait Store: Send + Sync + 'static {
 
     /// Returns the record under `id`, with its time left as of the same instant.
     fn read(&self, id: CallId) -> Reply<Option<Stored>>;
+
+    /// Reads the two records that `tally` names, and stores what [`Tally::apply`] makes of them, all as one step.
+    fn tally(&self, tally: &Tally) -> Reply<Usage>;
 }
 
-impl<S: Store + ?Sized> Store for Arc<S> {
-    fn write(&self, write: &Write) -> Reply<Answer> {
-        (**self).write(write)
-    }
+/// Implements [`Store`] for a type that holds one.
+macro_rules! forward_store {
+    ($type:ty $(where $param:ident)?, |$this:ident| $inner:expr) => {
+        impl $(<$param: Store + ?Sized>)? $crate::store::Store for $type {
+            fn write(&$this, write: &$crate::store::Write) -> $crate::store::Reply<$crate::store::Answer> {
+                $inner.write(write)
+            }
 
-    fn read(&self, id: CallId) -> Reply<Option<Stored>> {
-        (**self).read(id)
-    }
+            fn read(&$this, id: $crate::id::CallId) -> $crate::store::Reply<Option<$crate::store::Stored>> {
+                $inner.read(id)
+            }
+
+            fn tally(&$this, tally: &$crate::store::Tally) -> $crate::store::Reply<$crate::store::Usage> {
+                $inner.tally(tally)
+            }
+        }
+    };
 }
+
+forward_store!(Arc<S> where S, |self| (**self));
+#[cfg(feature = "redis")]
+forward_store!(RedisStore, |self| self.0);
+#[cfg(feature = "sql")]
+forward_store!(SqlStore, |self| self.lanes);
 
 /// What a [`Store`] returns: the answer itself, which needs no allocation and no timer, or a future of it.
 #[must_use]

@@ -41,6 +41,12 @@ pub enum Step {
     Issue,
     /// Reads a record.
     Read,
+    /// Takes units of a quota.
+    Take,
+    /// Returns units to a quota.
+    GiveBack,
+    /// Reads a quota.
+    Count,
 }
 
 /// What must be stored for a [`Write`] to take place.
@@ -182,6 +188,11 @@ impl Settlement {
         Ok(Self { state, record })
     }
 
+    /// The encoded result.
+    pub(crate) fn bytes(&self) -> &[u8] {
+        &self.record[Header::LEN..]
+    }
+
     /// Says that the call is done, and no more.
     pub(crate) fn blank() -> Self {
         Self { state: State::Blank, record: vec![0; Header::LEN] }
@@ -197,6 +208,8 @@ pub(crate) struct Terms {
     pub lease: Millis,
     /// How long tokens last, where the key is one.
     pub token_lifetime: Option<Millis>,
+    /// When the token expires, by the calendar of the process that issued it.
+    pub token_expiry: Millis,
 }
 
 impl Terms {
@@ -268,8 +281,8 @@ impl Claim {
         Write::new(Step::Abandon, self.terms.id, self.held_or_vacant(), header, header.afterlife)
     }
 
-    /// Undoes the claim. `token_left` is what remains of a token's life, where that is known.
-    pub fn release(&self, token_left: Option<Millis>) -> Write {
+    /// Undoes the claim. `token_left` is what remains of the token's life, if the key is one.
+    pub fn release(&self, token_left: Millis) -> Write {
         // A hand-back must not create a token where there was none.
         let guard = match self.terms.token_lifetime {
             Some(_) => Guard::Held(self.stamp(State::Running).to_bytes()),
@@ -278,7 +291,7 @@ impl Claim {
         let (header, keep) = match self.terms.token_lifetime {
             // The run before this one may still have had its effect.
             _ if self.is_takeover() => (self.header(State::Interrupted), self.terms.afterlife()),
-            Some(lifetime) => (marker(self.owner, State::Issued), token_left.unwrap_or(lifetime)),
+            Some(_) => (marker(self.owner, State::Issued), token_left),
             None => (marker(self.owner, State::Released), LONGEST_DELAY),
         };
         Write::new(Step::Release, self.terms.id, guard, header, keep)
@@ -286,8 +299,8 @@ impl Claim {
 
     /// Undoes a claim that may still be on its way: first the record that it would land on is replaced, and then,
     /// in case it has landed already, it is released.
-    pub fn withdraw(&self) -> impl Iterator<Item = Write> + use<> {
-        let release = self.release(None);
+    pub fn withdraw(&self, token_left: Millis) -> impl Iterator<Item = Write> + use<> {
+        let release = self.release(token_left);
         let forestall = self.over.map(|over| Write { guard: Guard::Unchanged(over.to_bytes()), ..release.clone() });
         forestall.into_iter().chain([release])
     }

@@ -1,8 +1,11 @@
 //! Time that a test controls.
 
+use std::sync::Arc;
+use std::time::SystemTime;
+
 use crate::runtime::{Builder, Idem};
 use crate::store::MemoryStore;
-use crate::time::Clock;
+use crate::time::{Clock, Millis, TestTime};
 
 /// A clock that follows tokio's, so that it stands still and jumps with paused time.
 ///
@@ -26,22 +29,32 @@ use crate::time::Clock;
 /// # Ok(()) }
 /// ```
 #[derive(Clone, Debug)]
-pub struct TestClock(Clock);
+pub struct TestClock(Arc<TestTime>);
 
 impl TestClock {
     /// A clock that starts now.
     pub fn new() -> Self {
-        Self(Clock::Tokio(tokio::time::Instant::now()))
+        let calendar_at_start = Clock::System.calendar().into();
+        Self(Arc::new(TestTime { start: tokio::time::Instant::now(), calendar_at_start }))
+    }
+
+    /// Sets the date and time, which quota windows go by. Leases and `ttl` are not affected.
+    pub fn set_calendar(&self, now: SystemTime) {
+        *self.0.calendar_at_start.lock() = Millis::since_epoch(now) - self.clock().now();
+    }
+
+    fn clock(&self) -> Clock {
+        Clock::Tokio(self.0.clone())
     }
 
     /// Starts a runtime that goes by this clock.
     pub fn builder(&self) -> Builder {
-        Idem::builder().clock(self.0.clone())
+        Idem::builder().clock(self.clock())
     }
 
     /// A memory store that goes by this clock, for several runtimes to share.
     pub fn store(&self) -> MemoryStore {
-        MemoryStore::with_clock(MemoryStore::DEFAULT_LIMIT, self.0.clone())
+        MemoryStore::with_clock(MemoryStore::DEFAULT_LIMIT, self.clock())
     }
 }
 

@@ -10,7 +10,7 @@ use tokio::time::sleep;
 
 use crate::error::StoreError;
 use crate::id::CallId;
-use crate::store::{Answer, Reply, Step, Store, Stored, Write};
+use crate::store::{Answer, Reply, Step, Store, Stored, Tally, Usage, Write};
 
 /// What goes wrong with one request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -188,6 +188,11 @@ impl Store for FaultyStore {
 
     fn read(&self, id: CallId) -> Reply<Option<Stored>> {
         self.relay(Step::Read, move |store| store.read(id))
+    }
+
+    fn tally(&self, tally: &Tally) -> Reply<Usage> {
+        let tally = *tally;
+        self.relay(tally.step(), move |store| store.tally(&tally))
     }
 }
 

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use futures_util::future::join_all;
-use idem_runtime::store::{MemoryStore, RedisOptions};
+use idem_runtime::store::{MemoryStore, RedisOptions, SqlStore};
 use idem_runtime::testing::{FaultyStore, TestClock};
 use idem_runtime::{Builder, CallId, Store};
 
@@ -31,6 +31,22 @@ impl Backend {
     pub async fn redis() -> Self {
         let server = support::Redis::start();
         Self::new(server.url(), RedisOptions::default().timeout(PATIENCE).connect(&server.url()).await.unwrap(), server)
+    }
+
+    pub async fn sqlite() -> Self {
+        Self::sql::<sqlx::Sqlite>(support::Database::sqlite().await).await
+    }
+
+    pub async fn postgres() -> Self {
+        Self::sql::<sqlx::Postgres>(support::Database::postgres().await).await
+    }
+
+    pub async fn mysql() -> Self {
+        Self::sql::<sqlx::MySql>(support::Database::mysql().await).await
+    }
+
+    async fn sql<DB: idem_runtime::sql::Database>(database: support::Database) -> Self {
+        Self::new(database.url.clone(), SqlStore::connect::<DB>(&database.url, PATIENCE).await.unwrap(), database)
     }
 
     /// The memory store on tokio's clock, with the default store timeout of three seconds.

@@ -29,6 +29,9 @@ macro_rules! on_shared_stores {
         mod $test {
             $(on_store!($test, $also);)?
             on_store!($test, redis, ignore = "needs Redis");
+            on_store!($test, sqlite);
+            on_store!($test, postgres, ignore = "needs PostgreSQL");
+            on_store!($test, mysql, ignore = "needs MariaDB");
         }
     };
 }

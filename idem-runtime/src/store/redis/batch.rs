@@ -1,42 +1,37 @@
-//! Many steps as one pipeline, and its answers back to the steps.
+//! Many steps as few commands, and the replies back to the steps.
 //!
-//! A first claim is a native `SET NX GET`, which is faster than any script. All other steps share one script call.
+//! A first claim is a native `SET NX GET`, which is faster than any script. All other steps on records share one
+//! script call, and all steps on quotas another.
+
+use std::time::Duration;
 
 use once_cell::sync::Lazy;
-use redis::{Cmd, Pipeline, Script, Value};
+use redis::{Cmd, Value};
+use smallvec::SmallVec;
 
+use super::server;
+use crate::error::StoreError;
 use crate::id::CallId;
-use crate::store::{Expect, Write};
+use crate::store::lanes::{Done, Job};
+use crate::store::step::LONGEST_DELAY;
+use crate::store::tally::GIVE_BACK_PATIENCE;
+use crate::store::{Answer, Expect, Step, Stored, Tally, Usage};
+use crate::time::Millis;
 
-const RECORDS: &str = include_str!("records.lua");
-static RECORDS_HASH: Lazy<Script> = Lazy::new(|| Script::new(RECORDS));
-
-pub(super) enum Job {
-    Write(Write),
-    Read(CallId),
+struct Script {
+    text: &'static str,
+    hash: Lazy<redis::Script>,
 }
 
-impl Job {
-    /// About how many bytes it takes to send.
-    pub fn size(&self) -> usize {
-        128 + if let Self::Write(write) = self { write.record().len() } else { 0 }
-    }
-
-    fn id(&self) -> CallId {
-        match self {
-            Self::Write(write) => write.id(),
-            Self::Read(id) => *id,
-        }
-    }
-
-    /// The write, if it needs no script.
-    fn native(&self) -> Option<&Write> {
-        match self {
-            Self::Write(write) if write.expect() == Expect::Nothing => Some(write),
-            _ => None,
-        }
-    }
+macro_rules! script {
+    ($file:literal) => {{
+        const TEXT: &str = concat!(include_str!("set.lua"), include_str!($file));
+        Script { text: TEXT, hash: Lazy::new(|| redis::Script::new(TEXT)) }
+    }};
 }
+
+static RECORDS: Script = script!("records.lua");
+static QUOTAS: Script = script!("quotas.lua");
 
 /// Whether to send a script's hash, or its text because the server may not know it.
 #[derive(Clone, Copy)]
@@ -45,61 +40,164 @@ pub(super) enum Scripts {
     InFull,
 }
 
-/// The script call, if any job needs it, and then the native commands in the order of their jobs.
-pub(super) fn pipeline(jobs: &[Job], scripts: Scripts) -> Pipeline {
-    let mut pipeline = Pipeline::with_capacity(jobs.len());
-    let scripted = || jobs.iter().filter(|job| job.native().is_none());
-    if let count @ 1.. = scripted().count() {
-        let mut call = Cmd::with_capacity(3 + 4 * count, scripted().map(Job::size).sum());
-        match scripts {
-            Scripts::ByHash => call.arg("EVALSHA").arg(RECORDS_HASH.get_hash()),
-            Scripts::InFull => call.arg("EVAL").arg(RECORDS),
-        };
-        call.arg(count);
-        for job in scripted() {
-            call.arg(&key(job.id())[..]);
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Native,
+    Records,
+    Quotas,
+}
+
+impl Kind {
+    fn of(job: &Job) -> Self {
+        match job {
+            Job::Write(write) if write.expect() == Expect::Nothing => Self::Native,
+            Job::Write(_) | Job::Read(_) => Self::Records,
+            Job::Tally(_) => Self::Quotas,
         }
-        for job in scripted() {
+    }
+}
+
+/// The jobs that one command carries, by their position in the batch.
+pub(super) struct Group(SmallVec<[usize; 2]>);
+
+/// Splits `jobs` into commands. Jobs share a script call only if `share` gives the same for both.
+pub(super) fn groups<S: PartialEq>(jobs: &[Job], share: impl Fn(&Job) -> S) -> Vec<Group> {
+    let (mut groups, mut open) = (Vec::<Group>::new(), Vec::<((Kind, S), usize)>::new());
+    for (position, job) in jobs.iter().enumerate() {
+        let class = (Kind::of(job), share(job));
+        if let Some((_, group)) = open.iter().find(|(other, _)| *other == class) {
+            groups[*group].0.push(position);
+        } else {
+            open.extend((class.0 != Kind::Native).then_some((class, groups.len())));
+            groups.push(Group(smallvec::smallvec![position]));
+        }
+    }
+    groups
+}
+
+impl Group {
+    fn jobs<'j>(&self, batch: &'j [Job]) -> impl ExactSizeIterator<Item = &'j Job> {
+        self.0.iter().map(move |&position| &batch[position])
+    }
+
+    pub fn command(&self, batch: &[Job], scripts: Scripts) -> Cmd {
+        let (first, jobs) = (&batch[self.0[0]], || self.jobs(batch));
+        let mut command = Cmd::with_capacity(5 + 4 * self.0.len(), jobs().map(Job::size).sum());
+        let (script, keys) = match (Kind::of(first), first) {
+            (Kind::Native, Job::Write(write)) => {
+                command.arg("SET").arg(&key(write.id())[..]).arg(write.record()).arg("NX").arg("GET");
+                command.arg("PX").arg(write.keep_millis().0);
+                return command;
+            }
+            (Kind::Quotas, _) => (&QUOTAS, 2 * self.0.len()),
+            _ => (&RECORDS, self.0.len()),
+        };
+        match scripts {
+            Scripts::ByHash => command.arg("EVALSHA").arg(script.hash.get_hash()).arg(keys),
+            Scripts::InFull => command.arg("EVAL").arg(script.text).arg(keys),
+        };
+        for job in jobs() {
+            command.arg(&key(job.id())[..]);
+            if let Job::Tally(tally) = job {
+                command.arg(&ledger_key(tally)[..]);
+            }
+        }
+        if Kind::of(first) == Kind::Quotas {
+            command.arg(LONGEST_DELAY.0).arg((GIVE_BACK_PATIENCE + LONGEST_DELAY).0);
+        }
+        for job in jobs() {
             match job {
-                Job::Read(_) => call.arg("R").arg("").arg(""),
-                Job::Write(write) => call.arg(&*guard(write.expect())).arg(write.record()).arg(write.keep_millis().0),
+                Job::Read(_) => command.arg("R").arg("").arg(""),
+                Job::Write(write) => {
+                    command.arg(&*guard(write.expect())).arg(write.record()).arg(write.keep_millis().0)
+                }
+                Job::Tally(tally) => command.arg(&packed(tally)[..]),
             };
         }
-        pipeline.add_command(call);
+        command
     }
-    for write in jobs.iter().filter_map(Job::native) {
-        let mut set = Cmd::with_capacity(7, 64 + write.record().len());
-        set.arg("SET").arg(&key(write.id())[..]).arg(write.record()).arg("NX").arg("GET");
-        set.arg("PX").arg(write.keep_millis().0);
-        pipeline.add_command(set);
+
+    /// Reads the reply to the group's command, and gives each answer to `deliver` with its job's position.
+    pub fn read(&self, batch: &[Job], reply: Value, mut deliver: impl FnMut(usize, Result<Done, Value>)) {
+        let kind = Kind::of(&batch[self.0[0]]);
+        let mut answers = match reply {
+            Value::Nil if kind == Kind::Native => {
+                return deliver(self.0[0], Ok(Done::Record(Answer::Written { replaced: None })));
+            }
+            Value::BulkString(record) if kind == Kind::Native => {
+                return deliver(self.0[0], Ok(Done::Record(Answer::Found(Some(Stored { record, remaining: None })))));
+            }
+            Value::Array(answers) => answers.into_iter(),
+            failure => return self.0.iter().for_each(|&position| deliver(position, Err(failure.clone()))),
+        };
+        let now = (kind == Kind::Quotas).then(|| answers.next()).flatten();
+        for &position in &self.0 {
+            deliver(position, answers.next().ok_or(Value::Nil).and_then(|answer| script_answer(answer, now.as_ref())));
+        }
     }
-    pipeline
 }
 
-/// Puts the replies to [`pipeline`] in the order of the jobs.
-pub(super) fn answers(jobs: &[Job], replies: Vec<Value>) -> Option<Vec<Value>> {
-    let mut replies = replies.into_iter();
-    let scripted = jobs.iter().filter(|job| job.native().is_none()).count();
-    let mut from_script = match (scripted > 0).then(|| replies.next()).flatten() {
-        Some(Value::Array(answers)) => answers,
-        Some(failure) => vec![failure; scripted],
-        None => Vec::new(),
-    }
-    .into_iter();
-    jobs.iter().map(|job| if job.native().is_some() { replies.next() } else { from_script.next() }).collect()
+/// `now` is the server's time, which comes with the answers on quotas.
+fn script_answer(answer: Value, now: Option<&Value>) -> Result<Done, Value> {
+    let answer = match (answer, now) {
+        (Value::BulkString(entry), Some(&Value::Int(now))) => {
+            return Usage::parse(&entry, Millis(now.unsigned_abs())).map(Done::Usage).map_err(|_| Value::Nil);
+        }
+        (Value::Int(left), None) => Answer::Written { replaced: Some(time_left(left)) },
+        (Value::Nil | Value::Boolean(false), None) => Answer::Found(None),
+        (Value::Array(pair), None) => match <[Value; 2]>::try_from(pair) {
+            Ok([Value::BulkString(record), Value::Int(left)]) => {
+                Answer::Found(Some(Stored { record, remaining: Some(time_left(left)) }))
+            }
+            _ => return Err(Value::Nil),
+        },
+        (other, _) => return Err(other),
+    };
+    Ok(Done::Record(answer))
 }
 
-fn key(id: CallId) -> [u8; 37] {
+/// The error for a reply that is no answer.
+pub(super) fn failure(reply: Value) -> StoreError {
+    match reply {
+        Value::ServerError(error) => server::failure(&error.into()),
+        _ => StoreError::lasting("the record is corrupt, or a newer idem wrote it").after_unsure(),
+    }
+}
+
+/// Reads `PTTL`, which is negative for a key that somebody has made persistent.
+fn time_left(millis: i64) -> Duration {
+    u64::try_from(millis).map_or(Millis::FOREVER, Millis).into()
+}
+
+const KEY_LEN: usize = 37;
+
+pub(super) fn key(id: CallId) -> [u8; KEY_LEN] {
     let mut key = *b"idem:................................";
     hex::encode_to_slice(id.as_bytes(), &mut key[5..]).expect("32 digits fit");
     key
 }
 
-fn guard(expect: Expect<'_>) -> smallvec::SmallVec<[u8; 16]> {
+/// Holds the counter's key as a hash tag, so that on a cluster both are in one slot.
+fn ledger_key(tally: &Tally) -> Vec<u8> {
+    [&key(tally.ledger())[..], b"{", &key(tally.counter()), b"}"].concat()
+}
+
+fn guard(expect: Expect<'_>) -> SmallVec<[u8; 16]> {
     let (mode, prefix) = match expect {
         Expect::Prefix(prefix) => (b'P', prefix),
         Expect::PrefixOrNothing(prefix) => (b'O', prefix),
         Expect::Nothing => unreachable!("it is sent as a native command"),
     };
     [mode].iter().chain(prefix).copied().collect()
+}
+
+fn packed(tally: &Tally) -> [u8; 41] {
+    let mut bytes = [match tally.step() {
+        Step::Take => b'T',
+        Step::GiveBack => b'B',
+        _ => b'C',
+    }; 41];
+    let numbers = [tally.limit, tally.cost, tally.window.length.0, tally.window.shift.0, tally.granted_until.0];
+    bytes[1..].copy_from_slice(numbers.map(u64::to_be_bytes).as_flattened());
+    bytes
 }

@@ -2,74 +2,98 @@
 
 use std::sync::Arc;
 
-use redis::aio::{ConnectionLike, MultiplexedConnection};
-use redis::{Pipeline, Value};
+use redis::Value;
 use tokio::sync::Mutex;
 
-use super::batch::{self, Job, Scripts};
-use super::server::{self, Server};
+use super::batch::{self, Scripts};
+use super::server::{self, Connection, Server};
 use crate::error::{Error, StoreError};
+use crate::store::lanes::{Answers, Done, Job, Link};
+use crate::store::{Answer, Expect};
 
-pub(super) struct Link {
+pub(super) struct RedisLink {
     server: Arc<Server>,
     /// In an `Arc` so that a batch can tell whether the connection that failed it is still the current one.
-    current: Mutex<Option<Arc<MultiplexedConnection>>>,
+    current: Mutex<Option<Arc<Connection>>>,
 }
 
-type Answers = Vec<Result<Value, StoreError>>;
+/// For each job its answer, or what the server said instead.
+type Replies = Vec<Result<Done, Value>>;
 
-impl Link {
-    /// A link that connects when it is first used.
-    pub fn idle(server: Arc<Server>) -> Self {
-        Self { server, current: Mutex::new(None) }
+enum Trouble {
+    /// A new connection may do better at once.
+    Broken(StoreError),
+    Final(StoreError),
+}
+
+impl Link for RedisLink {
+    fn sibling(&self) -> Self {
+        Self { server: self.server.clone(), current: Mutex::new(None) }
     }
 
-    pub async fn open(server: Arc<Server>) -> Result<Self, Error> {
-        let link = Self::idle(server);
+    /// Sends `jobs` a second time if the connection was stale or the server had forgotten a script. Every step is
+    /// safe to apply twice.
+    async fn exchange(&self, jobs: &[Job]) -> Result<Answers, StoreError> {
+        let first = self.send(jobs, Scripts::ByHash).await;
+        let resend = match &first {
+            Ok(replies) => replies.iter().any(|reply| matches!(code(reply), Some("NOSCRIPT" | "READONLY"))),
+            Err(trouble) => matches!(trouble, Trouble::Broken(_)),
+        };
+        let replies = if resend { self.send(jobs, Scripts::InFull).await } else { first };
+        let doubt = |error: StoreError| if resend { error.after_unsure() } else { error };
+        let mut replies = replies.map_err(|(Trouble::Broken(error) | Trouble::Final(error))| doubt(error))?;
+        if replies.iter().any(|reply| code(reply) == Some("OOM")) {
+            Box::pin(self.read_instead(jobs, &mut replies)).await;
+        }
+        Ok(replies.into_iter().map(|reply| reply.map_err(|reply| doubt(batch::failure(reply)))).collect())
+    }
+}
+
+impl RedisLink {
+    pub async fn open(server: Server) -> Result<Self, Error> {
+        let link = Self { server: Arc::new(server), current: Mutex::new(None) };
         link.connection().await?;
         Ok(link)
     }
 
-    /// Sends `jobs`, and sends them once more if the connection was stale or the server had forgotten a script.
-    /// Every step is safe to apply twice.
-    pub async fn exchange(&self, jobs: &[Job]) -> Result<Answers, StoreError> {
-        let first = self.send(jobs, Scripts::ByHash).await;
-        let resend = match &first {
-            Ok(answers) => answers.iter().any(|answer| matches!(code(answer), Some("NOSCRIPT" | "READONLY"))),
-            Err(trouble) => matches!(trouble, Trouble::Broken(_)),
-        };
-        let answers = if resend { self.send(jobs, Scripts::InFull).await } else { first };
-        let doubt = |error: StoreError| if resend { error.after_unsure() } else { error };
-        let answers = answers.map_err(|(Trouble::Broken(error) | Trouble::Final(error))| doubt(error))?;
-        let judge = |answer| match answer {
-            // The store works round a full server where it can.
-            Value::ServerError(error) if error.code() != "OOM" => Err(doubt(server::failure(&error.into()))),
-            answer => Ok(answer),
-        };
-        Ok(answers.into_iter().map(judge).collect())
+    /// A full server refuses `SET NX` even where it would only have read. Reading keeps replays working.
+    async fn read_instead(&self, jobs: &[Job], replies: &mut Replies) {
+        let is_claim = |job: &Job| matches!(job, Job::Write(write) if write.expect() == Expect::Nothing);
+        let refused = jobs.iter().zip(replies).filter(|(job, reply)| is_claim(job) && code(reply) == Some("OOM"));
+        let (reads, refused): (Vec<_>, Vec<_>) = refused.map(|(job, reply)| (Job::Read(job.id()), reply)).unzip();
+        if reads.is_empty() {
+            return;
+        }
+        for (reply, read) in refused.into_iter().zip(self.send(&reads, Scripts::InFull).await.unwrap_or_default()) {
+            if matches!(read, Ok(Done::Record(Answer::Found(Some(_))))) {
+                *reply = read;
+            }
+        }
     }
 
-    async fn send(&self, jobs: &[Job], scripts: Scripts) -> Result<Vec<Value>, Trouble> {
+    async fn send(&self, jobs: &[Job], scripts: Scripts) -> Result<Replies, Trouble> {
         let connection = self.connection().await.map_err(|error| Trouble::Final(error.into_store_error()))?;
-        let answers = self.round_trip(&connection, &batch::pipeline(jobs, scripts)).await.and_then(|replies| {
-            batch::answers(jobs, replies).ok_or_else(|| Trouble::Final(StoreError::unsure("Redis left out an answer")))
-        });
+        let groups = batch::groups(jobs, |job| connection.shard(&batch::key(job.id())));
+        let (commands, timeout) = (groups.iter().map(|group| group.command(jobs, scripts)), self.server.timeout());
+        let replies = match tokio::time::timeout(timeout, connection.send(commands.collect())).await {
+            Ok(Ok(values)) => {
+                let mut replies: Replies = jobs.iter().map(|_| Err(Value::Nil)).collect();
+                for (group, value) in groups.iter().zip(values) {
+                    group.read(jobs, value, |position, reply| replies[position] = reply);
+                }
+                Ok(replies)
+            }
+            Ok(Err(error)) => Err(Trouble::Broken(server::failure(&error).after_unsure())),
+            Err(_) => Err(Trouble::Final(StoreError::silence(timeout))),
+        };
         // A server that has become a replica may have handed its address to the new primary.
-        if answers.as_ref().map_or(true, |answers| answers.iter().any(|answer| code(answer) == Some("READONLY"))) {
+        if replies.as_ref().map_or(true, |replies| replies.iter().any(|reply| code(reply) == Some("READONLY"))) {
             self.current.lock().await.take_if(|current| Arc::ptr_eq(current, &connection));
         }
-        answers
+        replies
     }
 
-    async fn round_trip(&self, connection: &MultiplexedConnection, pipeline: &Pipeline) -> Result<Vec<Value>, Trouble> {
-        let (mut connection, timeout) = (connection.clone(), self.server.timeout());
-        match tokio::time::timeout(timeout, connection.req_packed_commands(pipeline, 0, pipeline.len())).await {
-            Ok(replies) => replies.map_err(|error| Trouble::Broken(server::failure(&error).after_unsure())),
-            Err(_) => Err(Trouble::Final(StoreError::silence(timeout))),
-        }
-    }
-
-    async fn connection(&self) -> Result<Arc<MultiplexedConnection>, Error> {
+    async fn connection(&self) -> Result<Arc<Connection>, Error> {
         let mut current = self.current.lock().await;
         match &*current {
             Some(connection) => Ok(connection.clone()),
@@ -78,12 +102,6 @@ impl Link {
     }
 }
 
-enum Trouble {
-    /// A new connection may do better at once.
-    Broken(StoreError),
-    Final(StoreError),
-}
-
-fn code(answer: &Value) -> Option<&str> {
-    if let Value::ServerError(error) = answer { Some(error.code()) } else { None }
+fn code(reply: &Result<Done, Value>) -> Option<&str> {
+    if let Err(Value::ServerError(error)) = reply { Some(error.code()) } else { None }
 }

@@ -11,16 +11,6 @@
 local R, P = 82, 80
 local stored, written, answers = redis.call('MGET', unpack(KEYS)), {}, {}
 
-local function set(key, record, keep)
-  local answer = redis.pcall('SET', key, record, 'PX', keep)
-  if answer.err and string.find(answer.err, '^OOM') then
-    -- A full server lets a script finish once it has written. This counts as a write, and changes nothing.
-    redis.pcall('PEXPIRE', key, 0, 'GT')
-    answer = redis.pcall('SET', key, record, 'PX', keep)
-  end
-  return answer
-end
-
 for i = 1, #KEYS do
   local key, guard = KEYS[i], ARGV[3 * i - 2]
   local mode, old = string.byte(guard), written[key] or stored[i]

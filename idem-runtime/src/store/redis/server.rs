@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use redis::aio::MultiplexedConnection;
+use redis::aio::{ConnectionLike, MultiplexedConnection};
 use redis::io::tcp::TcpSettings;
-use redis::{AsyncConnectionConfig, Client, ErrorKind, InfoDict, IntoConnectionInfo, RedisError};
+use redis::{AsyncConnectionConfig, Client, Cmd, ErrorKind, InfoDict, IntoConnectionInfo, Pipeline, RedisError, Value};
 
 use super::RedisOptions;
 use crate::error::{Error, StoreError};
@@ -13,6 +13,24 @@ use crate::store::address;
 pub(super) struct Server {
     client: Client,
     options: RedisOptions,
+}
+
+pub(super) struct Connection(MultiplexedConnection);
+
+impl Connection {
+    /// Keys for which this is the same can go in one script call.
+    #[expect(clippy::unused_self)]
+    pub fn shard(&self, _key: &[u8]) -> u16 {
+        0
+    }
+
+    pub async fn send(&self, commands: Vec<Cmd>) -> Result<Vec<Value>, RedisError> {
+        let mut pipeline = Pipeline::with_capacity(commands.len());
+        for command in commands {
+            pipeline.add_command(command);
+        }
+        self.0.clone().req_packed_commands(&pipeline, 0, pipeline.len()).await
+    }
 }
 
 impl Server {
@@ -28,7 +46,7 @@ impl Server {
         self.options.timeout
     }
 
-    pub async fn connect(&self) -> Result<MultiplexedConnection, Error> {
+    pub async fn connect(&self) -> Result<Connection, Error> {
         let address = self.client.get_connection_info().addr();
         let unreachable = |error| failure(&error).while_doing(format_args!("cannot connect to Redis at {address}"));
         let connect = async {
@@ -37,7 +55,7 @@ impl Server {
                 self.client.get_multiplexed_async_connection_with_config(&config).await.map_err(unreachable)?;
             // `INFO` works where `CONFIG` is disabled.
             self.check(&redis::cmd("INFO").query_async(&mut connection).await.map_err(unreachable)?)?;
-            Ok(connection)
+            Ok(Connection(connection))
         };
         tokio::time::timeout(self.timeout(), connect).await.unwrap_or_else(|_| {
             Err(StoreError::refused(format!("Redis at {address} gave no answer within {:?}", self.timeout())).into())

@@ -4,9 +4,11 @@
 //! state. They use fresh random ids and real time, so they can share a store and run side by side.
 
 mod probe;
+mod quotas;
 mod records;
 mod tokens;
 
+pub use quotas::*;
 pub use records::*;
 pub use tokens::*;
 
@@ -56,6 +58,15 @@ macro_rules! conformance_tests {
             a_repeated_issue_does_not_revive_a_token
             a_token_is_handed_back_under_a_new_nonce
             a_withdrawn_claim_cannot_spend_the_token_later
+            a_crowd_gets_exactly_the_limit
+            a_take_that_arrives_twice_counts_once
+            a_denial_stays_a_denial
+            a_give_back_that_arrives_twice_counts_once
+            a_give_back_that_overtakes_its_take_stops_it
+            a_give_back_goes_to_its_own_window
+            a_give_back_needs_no_ledger_entry_if_it_knows_its_window
+            windows_are_aligned
+            large_amounts_are_counted_exactly
         );
     };
     ($(#[$attr:meta])* $store:expr) => {

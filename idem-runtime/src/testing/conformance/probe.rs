@@ -20,7 +20,17 @@ impl<'a> Probe<'a> {
     pub fn new(store: &'a dyn Store) -> Self {
         let fingerprint = Fingerprint { operation: rand::random(), payload: rand::random() };
         let (ttl, lease) = (Millis::secs(600), Millis::secs(60));
-        Self { store, terms: Terms { id: CallId::random(), fingerprint, ttl, lease, token_lifetime: None } }
+        Self {
+            store,
+            terms: Terms {
+                id: CallId::random(),
+                fingerprint,
+                ttl,
+                lease,
+                token_lifetime: None,
+                token_expiry: Millis::ZERO,
+            },
+        }
     }
 
     pub async fn send(&self, write: &Write) -> Answer {

@@ -22,14 +22,14 @@ pub async fn a_claim_that_arrives_twice_finds_itself(store: &dyn Store) {
         let claim = key.claim().await;
         let Answer::Found(Some(found)) = key.send(&claim.take()).await else { panic!("the claim landed twice") };
         assert!(claim.is(&found.parse().unwrap()));
-        assert!(key.lands(&claim.release(None)).await);
+        assert!(key.lands(&claim.release(Millis::ZERO)).await);
     }
 }
 
 /// Each claim has an owner of its own.
 pub async fn a_late_release_does_not_free_the_next_claim(store: &dyn Store) {
     let key = Probe::new(store);
-    let release = key.claim().await.release(None);
+    let release = key.claim().await.release(Millis::ZERO);
     assert!(key.lands(&release).await);
     let second = key.claim().await;
     assert!(!key.lands(&release).await);
@@ -41,7 +41,7 @@ pub async fn a_release_that_overtakes_its_claim_stops_it(store: &dyn Store) {
     let key = Probe::new(store);
     for _ in ["on a free key", "over a release"] {
         let claim = key.read().await.map_or_else(|| Claim::first(key.terms), |read| Claim::over(key.terms, &read));
-        for write in claim.withdraw() {
+        for write in claim.withdraw(Millis::ZERO) {
             key.send(&write).await;
         }
         assert!(!key.lands(&claim.take()).await);
@@ -54,7 +54,7 @@ pub async fn a_release_that_overtakes_its_claim_stops_it(store: &dyn Store) {
 /// Of the callers that saw one marker, one gets the key.
 pub async fn a_claim_over_a_release_is_compare_and_set(store: &dyn Store) {
     let key = Probe::new(store);
-    key.send(&key.claim().await.release(None)).await;
+    key.send(&key.claim().await.release(Millis::ZERO)).await;
     let released = key.record().await;
     assert_eq!(key.race((0..50).map(|_| Claim::over(key.terms, &released))).await, 1);
 }
@@ -63,7 +63,7 @@ pub async fn a_claim_over_a_release_is_compare_and_set(store: &dyn Store) {
 pub async fn only_the_holder_renews_completes_and_releases(store: &dyn Store) {
     let key = Probe::new(store);
     let (late, successor) = (key.claim().await, key.claim().await);
-    for write in [late.renew(1), late.complete(result("late")), late.release(None), late.abandon()] {
+    for write in [late.renew(1), late.complete(result("late")), late.release(Millis::ZERO), late.abandon()] {
         assert!(!key.lands(&write).await, "{write:?} landed on another's claim");
         key.assert_held_by(&successor).await;
     }
@@ -74,7 +74,8 @@ pub async fn only_the_holder_renews_completes_and_releases(store: &dyn Store) {
 
 /// A renewal needs a claim that is still running.
 pub async fn a_late_renewal_does_not_undo_the_end_of_a_call(store: &dyn Store) {
-    let endings: [fn(&Claim) -> Write; 3] = [|it| it.complete(result("")), |it| it.release(None), Claim::abandon];
+    let endings: [fn(&Claim) -> Write; 3] =
+        [|it| it.complete(result("")), |it| it.release(Millis::ZERO), Claim::abandon];
     for end in endings {
         let key = Probe::new(store);
         assert!(!key.lands(&Claim::first(key.terms).renew(1)).await, "a renewal made a claim out of nothing");
@@ -115,7 +116,7 @@ pub async fn a_takeover_fails_if_the_holder_has_spoken_since(store: &dyn Store) 
 pub async fn a_release_after_a_takeover_keeps_the_interruption(store: &dyn Store) {
     let key = Probe::new(store);
     assert!(key.lands(&key.claim().await.abandon()).await);
-    assert!(key.lands(&key.claim().await.release(None)).await);
+    assert!(key.lands(&key.claim().await.release(Millis::ZERO)).await);
     let record = key.record().await;
     assert_eq!((record.meaning(), record.header.fingerprint), (Meaning::Interrupted, key.terms.fingerprint));
 }

@@ -26,7 +26,7 @@ pub async fn an_unknown_or_expired_token_cannot_be_claimed(store: &dyn Store) {
     for token in [unissued(store), issued(store, Millis(50)).await] {
         token.until(|meaning| meaning.is_none()).await;
         let claim = Claim::first(token.terms);
-        for write in [claim.take()].into_iter().chain(claim.withdraw()) {
+        for write in [claim.take()].into_iter().chain(claim.withdraw(LIFETIME)) {
             assert_eq!(token.send(&write).await, Answer::Found(None));
         }
     }
@@ -54,7 +54,7 @@ pub async fn a_token_is_handed_back_under_a_new_nonce(store: &dyn Store) {
     let claim = Claim::first(token.terms);
     let Answer::Written { replaced: Some(left) } = token.send(&claim.take()).await else { panic!("no time left") };
     assert!((70..=100).contains(&left.as_secs()), "the token had {left:?} left");
-    assert!(token.lands(&claim.release(Some(left.into()))).await);
+    assert!(token.lands(&claim.release(left.into())).await);
     assert!(!token.lands(&claim.take()).await);
     let record = token.record().await;
     assert_eq!(record.meaning(), Meaning::Issued);
@@ -66,7 +66,7 @@ pub async fn a_token_is_handed_back_under_a_new_nonce(store: &dyn Store) {
 pub async fn a_withdrawn_claim_cannot_spend_the_token_later(store: &dyn Store) {
     let token = issued(store, LIFETIME).await;
     let claim = Claim::first(token.terms);
-    for write in claim.withdraw() {
+    for write in claim.withdraw(LIFETIME) {
         token.send(&write).await;
     }
     assert!(!token.lands(&claim.take()).await);

@@ -1,0 +1,234 @@
+//! A call's record, seen from outside: to poll it, or for an operator to settle it.
+
+use std::fmt;
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde::{Serialize, Serializer};
+use tokio::time::{Instant, timeout};
+
+use crate::codec;
+use crate::error::{Error, ErrorKind};
+use crate::event::Decision;
+use crate::id::{CallId, Owner};
+use crate::key::{Key, Operation};
+use crate::record::{self, Meaning, Record, State};
+use crate::runtime::{Idem, Place};
+use crate::store::step::Settlement;
+use crate::store::{Answer, Write};
+use crate::time::Millis;
+
+/// The name under which events report what was done through a handle.
+const NAME: &str = "idem.record";
+
+/// Where a call stands.
+///
+/// As JSON it is `{"status": "running"}` or `{"status": "done", "value": ..}`, whatever the operation.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(tag = "status", content = "value", rename_all = "snake_case")]
+pub enum Status {
+    /// There is no record: the call has not been made yet, or its record has expired.
+    Unknown,
+    /// The body is running.
+    Running,
+    /// The last try had no effect, and the next one will run.
+    Released,
+    /// The body stopped midway, and may have had its effect.
+    Interrupted,
+    /// The body returned this value.
+    Done(Value),
+    /// The body returned a final error, which was stored as this.
+    Failed(Value),
+}
+
+/// A stored value of any type. It serializes as that type would.
+///
+/// Where the result could not be stored, or a token's `ttl` is over, it is empty and serializes as `None`.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Value(Option<Vec<u8>>);
+
+impl Value {
+    /// Reads it as a `T`. One that is empty or of another type is an [`AlreadyDone`](ErrorKind::AlreadyDone) error.
+    pub fn decode<T: DeserializeOwned>(&self) -> Result<T, Error> {
+        codec::decode(self.0.as_ref().ok_or(ErrorKind::AlreadyDone)?).map_err(record::undecodable)
+    }
+}
+
+impl Serialize for Value {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match &self.0 {
+            Some(bytes) => codec::transcode(bytes, serializer),
+            None => serializer.serialize_none(),
+        }
+    }
+}
+
+/// Shows nothing of the value, which may be a secret.
+impl fmt::Debug for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("..")
+    }
+}
+
+impl Status {
+    fn of(record: Option<&Record>) -> Self {
+        let Some(record) = record else { return Self::Unknown };
+        match record.meaning() {
+            Meaning::Issued if record.header.stamp.owner == Owner::ISSUER => Self::Unknown,
+            Meaning::Issued | Meaning::Released => Self::Released,
+            Meaning::Running(_) | Meaning::Untimed => Self::Running,
+            Meaning::Interrupted => Self::Interrupted,
+            Meaning::Done(bytes) => Self::Done(Value(Some(bytes.into()))),
+            Meaning::Failed(bytes) => Self::Failed(Value(Some(bytes.into()))),
+            Meaning::Spent if record.header.stamp.state == State::Failed => Self::Failed(Value(None)),
+            Meaning::Blank | Meaning::Spent => Self::Done(Value(None)),
+        }
+    }
+
+    /// Whether it is `Done`, `Failed` or `Interrupted`, which no ordinary call changes.
+    pub fn is_settled(&self) -> bool {
+        matches!(self, Self::Done(_) | Self::Failed(_) | Self::Interrupted)
+    }
+}
+
+/// The record of one call, which may not exist.
+///
+/// ```
+/// use idem_runtime::{Error, Idem, Status, idempotent, key};
+///
+/// #[idempotent(name = "users.register", key = "{user_id}:{call_sn}")]
+/// async fn register(user_id: u64, call_sn: &str) -> Result<u32, Error> {
+///     Ok(42)
+/// }
+///
+/// # #[tokio::main] async fn main() -> Result<(), Error> {
+/// let (idem, user_id, call_sn) = (Idem::memory(), 7, "a1");
+/// let record = idem.record("users.register", key!("{user_id}:{call_sn}"));
+/// assert_eq!(record.status().await?, Status::Unknown);
+///
+/// idem.scope(register(user_id, call_sn)).await?;
+/// let Status::Done(seat) = record.status().await? else { panic!() };
+/// assert_eq!(seat.decode::<u32>()?, 42);
+/// # Ok(()) }
+/// ```
+#[derive(Clone, Debug)]
+pub struct RecordHandle {
+    idem: Idem,
+    id: Result<CallId, Error>,
+}
+
+impl Idem {
+    /// The record of the operation `name` under `key`. Whoever can name both can read the result, so put the
+    /// caller's identity in the key.
+    #[expect(clippy::needless_pass_by_value, reason = "it is written as `record(name, key!(..))`")]
+    pub fn record(&self, name: &str, key: Key) -> RecordHandle {
+        RecordHandle { idem: self.clone(), id: key.id(self.namespace(), Operation::digest_of(name)) }
+    }
+
+    /// The record that has this id, as [`Error::call_id`] and events give it.
+    pub fn record_by_id(&self, id: CallId) -> RecordHandle {
+        RecordHandle { idem: self.clone(), id: Ok(id) }
+    }
+
+    /// The record of the call that `token` buys. `owner` is as for [`issue_token`](Self::issue_token).
+    pub fn token_record(&self, owner: impl Serialize, token: impl Serialize) -> RecordHandle {
+        RecordHandle {
+            idem: self.clone(),
+            id: Key::of_owner(&owner).part(&token).token_id(self.namespace()).map(|(id, _)| id),
+        }
+    }
+}
+
+impl RecordHandle {
+    /// The call's id, unless its key is unusable.
+    pub fn id(&self) -> Result<CallId, Error> {
+        self.id.clone()
+    }
+
+    /// Where the call stands. It takes one round trip and changes nothing.
+    pub async fn status(&self) -> Result<Status, Error> {
+        Ok(Status::of(self.read().await?.as_ref()))
+    }
+
+    /// The status as soon as it [is settled](Status::is_settled), or else as it is when `patience` runs out.
+    pub async fn wait(&self, patience: Duration) -> Result<Status, Error> {
+        let (start, place) = (Instant::now(), Place::join(&self.idem, self.id()?, Owner::ISSUER));
+        loop {
+            let nudged = place.nudged();
+            let record = self.read().await?;
+            let (status, left) = (Status::of(record.as_ref()), patience.saturating_sub(start.elapsed()));
+            if status.is_settled() || left.is_zero() {
+                return Ok(status);
+            }
+            let pause = match record.as_ref().map(|record| (record.header.stamp.owner, record.meaning())) {
+                Some((holder, Meaning::Running(lease))) => place.patience(holder, lease),
+                _ => place.patience(Owner::ISSUER, Millis::MAX),
+            };
+            _ = timeout(pause.min(left), nudged).await;
+        }
+    }
+
+    /// Settles an interrupted call with its true result, which must be of the type that the function returns.
+    /// Duplicates then replay it, for the longer of `ttl` and five minutes.
+    ///
+    /// | the call is | the answer is |
+    /// |---|---|
+    /// | running | [`InProgress`](ErrorKind::InProgress) |
+    /// | done with this very result | `Ok` |
+    /// | done otherwise | [`AlreadyDone`](ErrorKind::AlreadyDone) |
+    /// | unknown or released | [`WrongState`](ErrorKind::WrongState) |
+    pub async fn resolve<T: Serialize + ?Sized>(&self, result: &T) -> Result<(), Error> {
+        let result = Settlement::new(State::Done, result, self.idem.max_result_size())
+            .map_err(|flaw| self.error(Error::config(format!("the result cannot be stored: {flaw}"))))?;
+        let record = self.read().await?;
+        let refusal = match (Status::of(record.as_ref()), record) {
+            (Status::Interrupted, Some(record)) => {
+                return self.write(&Write::resolve(self.id()?, &record, result), Decision::Resolved).await;
+            }
+            (Status::Done(Value(Some(stored))), _) if stored == result.bytes() => return Ok(()),
+            (Status::Done(_) | Status::Failed(_), _) => {
+                Error::new(ErrorKind::AlreadyDone, "the call has a result already; read it with `status`")
+            }
+            (Status::Running, _) => Self::alive(),
+            _ => Error::new(ErrorKind::WrongState, "no interrupted call has this key; check the name and the key"),
+        };
+        Err(self.error(refusal))
+    }
+
+    /// Frees the key, so that the next call runs its body, whether the last one was interrupted or done. It refuses a
+    /// running call with [`InProgress`](ErrorKind::InProgress).
+    pub async fn forget(&self) -> Result<(), Error> {
+        let record = self.read().await?;
+        match (Status::of(record.as_ref()), record) {
+            (Status::Running, _) => Err(self.error(Self::alive())),
+            (Status::Unknown | Status::Released, _) | (_, None) => Ok(()),
+            (_, Some(record)) => self.write(&Write::forget(self.id()?, &record), Decision::Forgotten).await,
+        }
+    }
+
+    async fn read(&self) -> Result<Option<Record>, Error> {
+        self.idem.read(self.id()?).await.map_err(|error| self.error(error.into()))
+    }
+
+    /// It is not tried again on a record that has changed, because the operator has not seen that one.
+    async fn write(&self, write: &Write, decision: Decision) -> Result<(), Error> {
+        match self.idem.write(write).await.map_err(|error| self.error(error.into()))? {
+            Answer::Written { .. } => {}
+            Answer::Found(Some(found)) if found.record == write.record() => {}
+            Answer::Found(_) => {
+                let message = "the record changed while it was being settled; look at its status again";
+                return Err(self.error(Error::new(ErrorKind::WrongState, message)));
+            }
+        }
+        self.idem.report(NAME, Some(write.id()), decision);
+        Ok(())
+    }
+
+    fn alive() -> Error {
+        Error::new(ErrorKind::InProgress, "the call is still running; wait until it ends or its lease lapses")
+    }
+
+    fn error(&self, error: Error) -> Error {
+        error.in_call(NAME, self.id.as_ref().ok().copied())
+    }
+}

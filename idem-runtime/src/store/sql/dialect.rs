@@ -1,0 +1,242 @@
+//! What differs between the databases: SQL text and error codes.
+//!
+//! In the text `?` is a bound value, `{now}` the database's clock in milliseconds, and `{limit_wait}` and
+//! `{restore_wait}` are those of [`Waits::Inline`].
+
+use crate::time::Millis;
+
+pub struct Dialect {
+    pub(crate) schema: &'static str,
+    /// Goes in front of the schema when idem runs it.
+    pub(crate) before_schema: &'static str,
+    /// Counts the `idem_records` tables.
+    pub(crate) has_schema: &'static str,
+    /// Gives the file that holds the database, for one that allows a single writer.
+    pub(crate) file: Option<&'static str>,
+    pub(crate) numbers_parameters: bool,
+    pub(crate) quote: char,
+    pub(crate) now: &'static str,
+    pub(crate) begin: &'static str,
+    /// Begins a transaction whose reads see what was committed before it took its locks.
+    pub(crate) begin_batch: &'static str,
+    /// Makes a `SELECT` lock its rows, and see their latest version.
+    pub(crate) for_update: &'static str,
+    /// Inserts id, record and time to keep, unless the id is there. It counts the rows that it inserts.
+    pub(crate) insert_new: &'static str,
+    /// The same, but it replaces an expired record too, and waits for a transaction that has the id.
+    pub(crate) claim: &'static str,
+    /// Whether `claim` counts a row only if it wrote one.
+    pub(crate) counts_claims: bool,
+    /// Ends an `INSERT` that only locks the rows which are there already.
+    pub(crate) or_lock: &'static str,
+    /// Ends an `INSERT` that replaces the rows which are there already.
+    pub(crate) or_replace: &'static str,
+    /// Deletes up to 1,000 expired rows.
+    pub(crate) purge: &'static str,
+    /// Names a column of `{table}` that can be set to itself, where locking a row takes an update.
+    pub(crate) settable_column: Option<&'static str>,
+    pub(crate) waits: Waits,
+    pub(crate) codes: &'static [(&'static str, Problem)],
+}
+
+/// How to limit the wait for a lock.
+pub(crate) enum Waits {
+    /// A condition sets the limit to `{wait}` inside a statement, and a last clause puts the old one back.
+    Inline { limit: &'static str, restore: &'static str },
+    /// It is a setting of the connection, in units of `unit`.
+    Session { get: &'static str, set: &'static str, unit: Millis },
+}
+
+/// What an error of the database says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Problem {
+    /// The wait for a lock ran out.
+    Busy,
+    /// A deadlock or a serialization failure: the transaction must start again.
+    Conflict,
+    NoTable,
+    /// A missing column, or a value of the wrong type.
+    Mismatch,
+    /// A wrong password, a missing right, a missing database.
+    Denied,
+    /// The connection is gone, and what was sent on it may or may not have been applied.
+    Lost,
+    Other,
+}
+
+impl Dialect {
+    /// Fills in `template`.
+    pub(crate) fn render(&self, template: &str, wait: Millis) -> String {
+        let (limit, restore) = match self.waits {
+            Waits::Inline { limit, restore } => (limit, restore),
+            Waits::Session { .. } => ("TRUE", ""),
+        };
+        let mut sql = String::with_capacity(2 * template.len());
+        let mut rest = template;
+        let mut parameter = 0;
+        while let Some(at) = rest.find(['?', '{']) {
+            sql.push_str(&rest[..at]);
+            let (token, after) = rest[at..].split_at(if rest[at..].starts_with('?') {
+                1
+            } else {
+                rest[at..].find('}').map_or(1, |end| end + 1)
+            });
+            rest = after;
+            match token {
+                "?" if self.numbers_parameters => {
+                    parameter += 1;
+                    sql.extend(["$", itoa::Buffer::new().format(parameter)]);
+                }
+                "{now}" => sql.push_str(self.now),
+                "{for_update}" => sql.push_str(self.for_update),
+                "{limit_wait}" => sql.push_str(&limit.replace("{wait}", &Self::wait_in(Millis(1), wait).to_string())),
+                "{restore_wait}" => sql.push_str(restore),
+                other => sql.push_str(other),
+            }
+        }
+        sql + rest
+    }
+
+    /// `wait` as a lock timeout. It is never zero milliseconds, which would mean no limit.
+    pub(crate) fn wait_in(unit: Millis, wait: Millis) -> i64 {
+        let least = u64::from(unit == Millis(1));
+        wait.0.min(i32::MAX.unsigned_abs().into()).div_ceil(unit.0).max(least).cast_signed()
+    }
+}
+
+#[cfg(feature = "postgres")]
+pub(super) const POSTGRES: Dialect = Dialect {
+    schema: include_str!("postgres.sql"),
+    // Two `CREATE TABLE IF NOT EXISTS` at once can both find nothing. The number spells "idem".
+    before_schema: "SELECT pg_advisory_xact_lock(1768187245);",
+    has_schema: "SELECT count(to_regclass('idem_records'))",
+    file: None,
+    numbers_parameters: true,
+    quote: '"',
+    now: "(date_part('epoch', statement_timestamp()) * 1000)::bigint",
+    begin: "BEGIN",
+    begin_batch: "BEGIN ISOLATION LEVEL READ COMMITTED",
+    for_update: "FOR NO KEY UPDATE",
+    insert_new: "INSERT INTO idem_records VALUES (?, ?, {now} + ?) ON CONFLICT (id) DO NOTHING",
+    claim: "INSERT INTO idem_records SELECT ?, ?, {now} + ? WHERE {limit_wait} \
+            ON CONFLICT (id) DO UPDATE SET record = excluded.record, expires_at = excluded.expires_at \
+            WHERE idem_records.expires_at <= {now} {restore_wait}",
+    counts_claims: true,
+    or_lock: "ON CONFLICT (id) DO UPDATE SET expires_at = 0 WHERE FALSE",
+    or_replace: "ON CONFLICT (id) DO UPDATE SET record = excluded.record, expires_at = excluded.expires_at",
+    purge: "DELETE FROM idem_records WHERE id = ANY (ARRAY(\
+            SELECT id FROM idem_records WHERE expires_at <= {now} LIMIT 1000 FOR UPDATE SKIP LOCKED))",
+    // Under REPEATABLE READ a waiter must fail, or it would go on with a snapshot from before the lock.
+    settable_column: Some(
+        "(SELECT quote_ident(attname) FROM pg_attribute WHERE attrelid = '{table}'::regclass AND attnum > 0 \
+         AND NOT attisdropped AND attidentity <> 'a' AND attgenerated = '' ORDER BY attnum LIMIT 1)",
+    ),
+    waits: Waits::Inline {
+        limit: "(SELECT set_config('idem.lock_timeout', current_setting('lock_timeout'), true) \
+                || set_config('lock_timeout', '{wait}', true)) IS NOT NULL",
+        restore: "RETURNING set_config('lock_timeout', current_setting('idem.lock_timeout'), true)",
+    },
+    codes: &[
+        ("55P03", Problem::Busy),
+        ("40001", Problem::Conflict),
+        ("40P01", Problem::Conflict),
+        ("42P01", Problem::NoTable),
+        ("3F000", Problem::NoTable),
+        ("42703", Problem::Mismatch),
+        ("42804", Problem::Mismatch),
+        ("42883", Problem::Mismatch),
+        ("28000", Problem::Denied),
+        ("28P01", Problem::Denied),
+        ("3D000", Problem::Denied),
+        ("42501", Problem::Denied),
+        ("57P01", Problem::Lost),
+        ("57P02", Problem::Lost),
+        ("57P05", Problem::Lost),
+        // A primary that has become a standby.
+        ("25006", Problem::Lost),
+    ],
+};
+
+#[cfg(feature = "mysql")]
+pub(super) const MYSQL: Dialect = Dialect {
+    schema: include_str!("mysql.sql"),
+    before_schema: "",
+    has_schema: "SELECT count(*) FROM information_schema.tables \
+                 WHERE table_schema = DATABASE() AND table_name = 'idem_records'",
+    file: None,
+    numbers_parameters: false,
+    quote: '`',
+    now: "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(3)) DIV 1000)",
+    begin: "BEGIN",
+    begin_batch: "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; BEGIN",
+    for_update: "FOR UPDATE",
+    insert_new: "INSERT IGNORE INTO idem_records VALUES (?, ?, {now} + ?)",
+    claim: "INSERT INTO idem_records VALUES (?, ?, {now} + ?) ON DUPLICATE KEY UPDATE \
+            record = IF(expires_at <= {now}, VALUES(record), record), \
+            expires_at = IF(expires_at <= {now}, VALUES(expires_at), expires_at)",
+    counts_claims: false,
+    or_lock: "ON DUPLICATE KEY UPDATE expires_at = expires_at",
+    or_replace: "ON DUPLICATE KEY UPDATE record = VALUES(record), expires_at = VALUES(expires_at)",
+    purge: "DELETE FROM idem_records WHERE expires_at <= {now} ORDER BY expires_at LIMIT 1000",
+    settable_column: None,
+    waits: Waits::Session {
+        get: "SELECT CAST(@@innodb_lock_wait_timeout AS SIGNED)",
+        set: "SET innodb_lock_wait_timeout = ",
+        unit: Millis::secs(1),
+    },
+    codes: &[
+        ("1205", Problem::Busy),
+        ("1213", Problem::Conflict),
+        ("1020", Problem::Conflict),
+        ("1146", Problem::NoTable),
+        ("1054", Problem::Mismatch),
+        ("1044", Problem::Denied),
+        ("1045", Problem::Denied),
+        ("1049", Problem::Denied),
+        ("1142", Problem::Denied),
+        ("1698", Problem::Denied),
+        ("1053", Problem::Lost),
+        ("1927", Problem::Lost),
+        ("4031", Problem::Lost),
+        // A primary that has become read-only.
+        ("1290", Problem::Lost),
+    ],
+};
+
+#[cfg(feature = "sqlite")]
+pub(super) const SQLITE: Dialect = Dialect {
+    schema: include_str!("sqlite.sql"),
+    before_schema: "PRAGMA journal_mode = WAL;",
+    has_schema: "SELECT count(*) FROM sqlite_master WHERE name = 'idem_records_expires_at'",
+    file: Some("SELECT file FROM pragma_database_list WHERE name = 'main'"),
+    numbers_parameters: false,
+    // A name in double quotes that is no column would pass for a string.
+    quote: '`',
+    now: "CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER)",
+    begin: "BEGIN IMMEDIATE",
+    begin_batch: "BEGIN IMMEDIATE",
+    for_update: "",
+    insert_new: "INSERT INTO idem_records VALUES (?, ?, {now} + ?) ON CONFLICT (id) DO NOTHING",
+    claim: "INSERT INTO idem_records VALUES (?, ?, {now} + ?) \
+            ON CONFLICT (id) DO UPDATE SET record = excluded.record, expires_at = excluded.expires_at \
+            WHERE expires_at <= {now}",
+    counts_claims: true,
+    or_lock: "ON CONFLICT (id) DO NOTHING",
+    or_replace: "ON CONFLICT (id) DO UPDATE SET record = excluded.record, expires_at = excluded.expires_at",
+    purge: "DELETE FROM idem_records WHERE id IN (SELECT id FROM idem_records WHERE expires_at <= {now} LIMIT 1000)",
+    settable_column: None,
+    waits: Waits::Session { get: "PRAGMA busy_timeout", set: "PRAGMA busy_timeout = ", unit: Millis(1) },
+    // SQLite has one code for all mistakes in a statement, so those go by the start of the message.
+    codes: &[
+        ("5", Problem::Busy),
+        ("261", Problem::Busy),
+        ("517", Problem::Conflict),
+        ("6", Problem::Conflict),
+        ("262", Problem::Conflict),
+        ("no such table", Problem::NoTable),
+        ("no such column", Problem::Mismatch),
+        ("8", Problem::Denied),
+        ("14", Problem::Denied),
+        ("26", Problem::Denied),
+    ],
+};
