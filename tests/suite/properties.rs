@@ -202,6 +202,10 @@ fn different_keys_never_encode_alike() {
 struct Stuck(Stored);
 
 impl idem_runtime::Store for Stuck {
+    fn tally(&self, _: &idem_runtime::store::Tally) -> Reply<idem_runtime::store::Usage> {
+        unreachable!("these calls have no quota")
+    }
+
     fn write(&self, _: &Write) -> Reply<Answer> {
         Reply::Ready(Ok(Answer::Found(Some(self.0.clone()))))
     }
