@@ -62,37 +62,6 @@ impl<E: std::error::Error> std::error::Error for Failure<E> {
     }
 }
 
-/// A `Result`, under whatever name.
-#[diagnostic::on_unimplemented(
-    message = "idem's attributes need a function that returns a `Result`, not `{Self}`",
-    label = "idem tells success from failure by this",
-    note = "return `Result<{Self}, E>`"
-)]
-pub trait Fallible {
-    type Value;
-    type Error;
-
-    fn into_result(self) -> Result<Self::Value, Self::Error>;
-
-    fn from_result(result: Result<Self::Value, Self::Error>) -> Self;
-}
-
-#[diagnostic::do_not_recommend]
-impl<T, E> Fallible for Result<T, E> {
-    type Value = T;
-    type Error = E;
-
-    #[inline]
-    fn into_result(self) -> Self {
-        self
-    }
-
-    #[inline]
-    fn from_result(result: Self) -> Self {
-        result
-    }
-}
-
 /// Stands for a rule that was not given.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Unset;

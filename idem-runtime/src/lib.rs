@@ -53,6 +53,7 @@ mod records;
 mod retry;
 mod runtime;
 mod shards;
+mod stages;
 pub mod store;
 mod subject;
 #[cfg(feature = "testing")]

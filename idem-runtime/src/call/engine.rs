@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use serde::Serialize;
-use serde::de::DeserializeOwned;
 use tokio::time::{Instant, timeout_at};
 
 use super::Rules;
@@ -12,7 +11,7 @@ use super::verdict::{self, Holder, Next};
 use crate::context::{self, Frame, Outcome};
 use crate::error::{Error, ErrorKind};
 use crate::event::Decision;
-use crate::failure::{Failure, Fallible, FinalRule, Rule};
+use crate::failure::{Failure, FinalRule, Rule};
 use crate::quota::{Quotas, Takes};
 use crate::record::{Record, State};
 use crate::runtime::{Idem, Place};
@@ -40,20 +39,59 @@ enum Standing<'a> {
     Behind(Holder),
 }
 
-impl Request {
-    pub async fn run<T, E, Fut>(
-        &self,
+/// Leave to run the body.
+pub(super) struct Turn<'a> {
+    /// `None` for a call that runs unprotected.
+    pub hold: Option<Hold<'a>>,
+    pub takes: Takes<'a>,
+    pub rerun: bool,
+}
+
+impl Turn<'_> {
+    /// Decides what the body's result is to its caller, to its record and to its quotas.
+    #[inline]
+    pub fn end<T: Serialize, E>(
+        mut self,
         rules: &Rules<impl FinalRule<E>, impl Rule<E, bool>>,
-        frame: &mut Frame,
-        body: impl FnOnce() -> Fut,
-    ) -> Result<Outcome<T>, Failure<E>>
-    where
-        Fut: Future<Output: Fallible<Value = T, Error = E>>,
-        T: Serialize + DeserializeOwned,
-    {
-        let mut hold = match self.enter(frame).await.map_err(Failure::Refused)? {
+        result: Result<T, E>,
+    ) -> impl Future<Output = Result<Outcome<T>, Failure<E>>> {
+        let limit = self.hold.as_ref().map_or(0, Hold::max_result_size);
+        let (result, ending, had_effect) = match result {
+            Ok(value) => {
+                let stored = Settlement::new(State::Done, &value, limit);
+                (Ok(Outcome { value, replayed: false }), Ending::Complete(stored), true)
+            }
+            Err(error) if let Some(stored) = rules.final_err.encode(&error, limit) => {
+                (Err(Failure::Final(error)), Ending::Complete(stored), false)
+            }
+            Err(error) if rules.unsure_err.apply(&error) == Some(true) => {
+                (Err(if self.rerun { Failure::Body(error) } else { Failure::Unsure(error) }), Ending::Abandon, true)
+            }
+            Err(error) => (Err(Failure::Body(error)), Ending::Release, false),
+        };
+        if let Some(hold) = &mut self.hold {
+            hold.end(ending);
+        }
+        async move {
+            // First the units, so that a duplicate which wakes up to run finds them.
+            if !had_effect {
+                Box::pin(self.takes.give_back()).await;
+            }
+            if let Some(hold) = &mut self.hold {
+                hold.settle().await;
+            }
+            context::note_replayed(false);
+            result
+        }
+    }
+}
+
+impl Request {
+    /// Gets the key and the units so that the body may start, or else the record that settles the key.
+    pub async fn begin(&self, frame: &mut Frame) -> Result<Result<Turn<'_>, Record>, Error> {
+        let mut hold = match self.enter(frame).await? {
             Ok(hold) => hold,
-            Err(settled) => return verdict::replay(&settled, &rules.final_err, || self.report(Decision::Replayed)),
+            Err(settled) => return Ok(Err(settled)),
         };
         let mut takes = match self.quotas.take().await {
             Ok(takes) => takes,
@@ -64,16 +102,7 @@ impl Request {
             Err(error) => return Err(Box::pin(back_out(hold, takes, error)).await),
         }
         takes.keep_if_dropped();
-        let (result, ending, had_effect) =
-            rules.sort(frame.enter(body).await.into_result(), self.rerun, self.idem.max_result_size());
-        hold.end(ending);
-        // First the units, so that a duplicate which wakes up to run finds them.
-        if !had_effect {
-            takes.give_back().await;
-        }
-        hold.settle().await;
-        context::note_replayed(false);
-        result
+        Ok(Ok(Turn { hold: Some(hold), takes, rerun: self.rerun }))
     }
 
     /// Gets the key, or else the record that settles it.
@@ -154,38 +183,9 @@ impl Request {
 }
 
 /// Undoes a call whose body has not started.
-async fn back_out<E>(mut hold: Hold<'_>, takes: Takes<'_>, error: Error) -> Failure<E> {
+async fn back_out(mut hold: Hold<'_>, mut takes: Takes<'_>, error: Error) -> Error {
     hold.end(Ending::Release);
     takes.give_back().await;
     hold.settle().await;
-    Failure::Refused(error)
-}
-
-impl<F, U> Rules<F, U> {
-    /// What the body's result is to its caller and to its record, and whether it may have had its effect.
-    #[inline]
-    pub(super) fn sort<T: Serialize, E>(
-        &self,
-        result: Result<T, E>,
-        rerun: bool,
-        limit: usize,
-    ) -> (Result<Outcome<T>, Failure<E>>, Ending, bool)
-    where
-        F: FinalRule<E>,
-        U: Rule<E, bool>,
-    {
-        match result {
-            Ok(value) => {
-                let stored = Settlement::new(State::Done, &value, limit);
-                (Ok(Outcome { value, replayed: false }), Ending::Complete(stored), true)
-            }
-            Err(error) if let Some(stored) = self.final_err.encode(&error, limit) => {
-                (Err(Failure::Final(error)), Ending::Complete(stored), false)
-            }
-            Err(error) if self.unsure_err.apply(&error) == Some(true) => {
-                (Err(if rerun { Failure::Body(error) } else { Failure::Unsure(error) }), Ending::Abandon, true)
-            }
-            Err(error) => (Err(Failure::Body(error)), Ending::Release, false),
-        }
-    }
+    error
 }

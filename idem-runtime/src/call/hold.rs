@@ -75,6 +75,11 @@ impl<'a> Hold<'a> {
         Ok(Tenure { idem: idem.clone(), id: terms.id, owner, rerun: self.claim.is_takeover() })
     }
 
+    #[inline]
+    pub fn max_result_size(&self) -> usize {
+        self.request.idem.max_result_size()
+    }
+
     /// Notes how the body ended.
     #[inline]
     pub fn end(&mut self, ending: Ending) {

@@ -1,15 +1,18 @@
 //! A call whose key is fixed, and its attempts.
 
+use std::ops::ControlFlow;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tracing::Instrument;
 
-use super::engine::Request;
-use super::{Options, Plan, Rules};
+use super::engine::{Request, Turn};
+use super::{Options, Plan, Rules, verdict};
+use crate::stages::Stages;
 use crate::context::{self, Frame, Outcome};
 use crate::error::{Error, ErrorKind};
 use crate::event::Decision;
-use crate::failure::{Failure, Fallible, FinalRule, Rule};
+use crate::failure::{Failure, FinalRule, Rule};
 use crate::id::Digest;
 use crate::quota::Quotas;
 use crate::runtime::Idem;
@@ -96,7 +99,7 @@ impl<F, U> Prepared<F, U> {
         body: impl FnOnce() -> Fut,
     ) -> impl Future<Output = Result<Outcome<T>, Failure<E>>>
     where
-        Fut: Future<Output: Fallible<Value = T, Error = E>>,
+        Fut: Future<Output = Result<T, E>>,
         T: Serialize + DeserializeOwned,
         F: FinalRule<E>,
         U: Rule<E, bool>,
@@ -111,7 +114,7 @@ impl<F, U> Prepared<F, U> {
         body: impl FnOnce() -> Fut + Send + 'static,
     ) -> Result<Outcome<T>, Failure<E>>
     where
-        Fut: Future<Output: Fallible<Value = T, Error = E>> + Send,
+        Fut: Future<Output = Result<T, E>> + Send,
         T: Serialize + DeserializeOwned + Send + 'static,
         E: Send + 'static,
         F: FinalRule<E> + Clone + Send + Sync + 'static,
@@ -135,35 +138,44 @@ impl<F, U> Prepared<F, U> {
         }
     }
 
-    async fn run<T, E, Fut>(&mut self, body: impl FnOnce() -> Fut) -> Result<Outcome<T>, Failure<E>>
+    #[inline]
+    fn run<T, E, Fut>(&mut self, body: impl FnOnce() -> Fut) -> impl Future<Output = Result<Outcome<T>, Failure<E>>>
     where
-        Fut: Future<Output: Fallible<Value = T, Error = E>>,
+        Fut: Future<Output = Result<T, E>>,
         T: Serialize + DeserializeOwned,
         F: FinalRule<E>,
         U: Rule<E, bool>,
     {
-        let result = match &self.path {
-            Path::Protected(request) => request.run(&self.rules, &mut self.frame, body).await,
-            Path::Unprotected { idem, rerun, quotas } => {
-                idem.report(self.name, None, Decision::Unprotected);
-                let mut takes = match quotas.take().await {
-                    Ok(takes) => takes,
-                    Err(error) => return Err(self.progress().refuse(error)),
-                };
-                takes.keep_if_dropped();
-                let (result, _, had_effect) = self.rules.sort(self.frame.enter(body).await.into_result(), *rerun, 0);
-                if !had_effect {
-                    takes.give_back().await;
+        Stages::new(self.begin(), |(turn, rules, frame)| (frame.enter(body), move |result| Turn::end(turn, rules, result)))
+    }
+
+    /// All that comes before the body. It breaks with the answer if the body is not to run.
+    async fn begin<T: DeserializeOwned, E>(
+        &mut self,
+    ) -> ControlFlow<Result<Outcome<T>, Failure<E>>, (Turn<'_>, &Rules<F, U>, &mut Frame)>
+    where
+        F: FinalRule<E>,
+    {
+        let error = match &self.path {
+            Path::Protected(request) => match request.begin(&mut self.frame).await {
+                Ok(Ok(turn)) => return ControlFlow::Continue((turn, &self.rules, &mut self.frame)),
+                Ok(Err(record)) => match verdict::replay(&record, &self.rules.final_err, || request.report(Decision::Replayed)) {
+                    Err(Failure::Refused(error)) => error,
+                    replayed => return ControlFlow::Break(replayed),
+                },
+                Err(error) => error,
+            },
+            Path::Unprotected { idem, rerun, quotas } => match quotas.take().await {
+                Ok(mut takes) => {
+                    idem.report(self.name, None, Decision::Unprotected);
+                    takes.keep_if_dropped();
+                    return ControlFlow::Continue((Turn { hold: None, takes, rerun: *rerun }, &self.rules, &mut self.frame));
                 }
-                context::note_replayed(false);
-                result
-            }
-            Path::Refused(_, error) => Err(Failure::Refused(error.clone())),
+                Err(error) => error,
+            },
+            Path::Refused(_, error) => error.clone(),
         };
-        match result {
-            Err(Failure::Refused(error)) => Err(self.progress().refuse(error)),
-            result => result,
-        }
+        ControlFlow::Break(Err(self.progress().refuse(error)))
     }
 }
 

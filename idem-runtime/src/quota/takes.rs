@@ -1,11 +1,13 @@
 //! Taking units before a body, and giving them back if it had no effect.
 
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use super::{Charge, Quota};
 use crate::error::{Error, ErrorKind};
 use crate::event::Decision;
-use crate::failure::{Failure, Fallible};
+use crate::failure::Failure;
+use crate::stages::Stages;
 use crate::runtime::{self, Idem};
 use crate::store::tally::GIVE_BACK_PATIENCE;
 use crate::store::{Tally, Usage};
@@ -36,21 +38,29 @@ impl Quotas {
     }
 
     /// Like [`run`](Self::run), but keeps idem's errors apart from the body's.
-    pub async fn try_run<T, E, Fut>(&self, body: impl FnOnce() -> Fut) -> Result<T, Failure<E>>
+    pub fn try_run<T, E, Fut>(&self, body: impl FnOnce() -> Fut) -> impl Future<Output = Result<T, Failure<E>>>
     where
-        Fut: Future<Output: Fallible<Value = T, Error = E>>,
+        Fut: Future<Output = Result<T, E>>,
     {
-        let mut takes = self.take().await.map_err(|error| {
-            let (idem, name) = (self.runtimes().next(), error.quota().unwrap_or_default());
-            runtime::report(idem, name, None, Decision::Refused(error.kind()));
-            Failure::Refused(error)
-        })?;
-        takes.keep_if_dropped();
-        let result = body().await.into_result();
-        if result.is_err() {
-            takes.give_back().await;
-        }
-        result.map_err(Failure::Body)
+        let before = async {
+            self.take().await.map_or_else(|error| ControlFlow::Break(Err(self.refuse(error))), ControlFlow::Continue)
+        };
+        Stages::new(before, |mut takes| {
+            takes.keep_if_dropped();
+            let after = |result: Result<T, E>| async move {
+                if result.is_err() {
+                    Box::pin(takes.give_back()).await;
+                }
+                result.map_err(Failure::Body)
+            };
+            (body(), after)
+        })
+    }
+
+    fn refuse<E>(&self, error: Error) -> Failure<E> {
+        let (idem, name) = (self.runtimes().next(), error.quota().unwrap_or_default());
+        runtime::report(idem, name, None, Decision::Refused(error.kind()));
+        Failure::Refused(error)
     }
 
     /// The runtimes whose stores count the units.
@@ -115,11 +125,12 @@ impl<'a> Takes<'a> {
     }
 
     /// Gives the units back. What the store does not acknowledge goes on in the background.
-    pub async fn give_back(mut self) {
+    pub async fn give_back(&mut self) {
         self.kept = false;
         while let Some((charge, give_back)) = self.taken.last() {
-            if Box::pin(charge.idem.tally(give_back)).await.is_err() {
-                return;
+            if charge.idem.tally(give_back).await.is_err() {
+                // Dropping them starts the background work now, while the caller may hold `self` for longer.
+                return drop(std::mem::take(self));
             }
             charge.report(Decision::Refunded);
             self.taken.pop();

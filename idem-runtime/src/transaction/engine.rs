@@ -11,7 +11,7 @@ use crate::codec::CodecError;
 use crate::context::{self, Entered, Frame, Outcome};
 use crate::error::{Error, StoreError};
 use crate::event::Decision;
-use crate::failure::{Failure, Fallible, FinalRule, Unset};
+use crate::failure::{Failure, FinalRule, Unset};
 use crate::id::{self, CallId};
 use crate::quota::{Quotas, Takes};
 use crate::record::{Record, State};
@@ -167,14 +167,14 @@ impl<F, C: Connection> Open<'_, F, C> {
     /// Commits or rolls back, as the body's `result` demands.
     pub async fn end<T: Serialize, E>(
         mut self: Box<Self>,
-        result: impl Fallible<Value = T, Error = E>,
+        result: Result<T, E>,
     ) -> Result<Outcome<T>, Failure<E>>
     where
         F: FinalRule<E>,
     {
         context::note_replayed(false);
         let limit = self.call.idem.as_ref().map_or(DEFAULT_MAX_RESULT_SIZE, Idem::max_result_size);
-        let (result, stored) = match result.into_result() {
+        let (result, stored) = match result {
             Ok(value) => {
                 let stored = Settlement::new(State::Done, &value, limit);
                 (Ok(Outcome { value, replayed: false }), Some(stored))
@@ -203,7 +203,7 @@ impl<F, C: Connection> Open<'_, F, C> {
         let committed = self.session.commit().await.map_err(StoreError::from);
         match &committed {
             Ok(()) if has_effect => {}
-            Ok(()) => std::mem::take(&mut self.takes).give_back().await,
+            Ok(()) => self.takes.give_back().await,
             // Only the reply may be lost, so the units stay taken. The next claim waits, and then finds out.
             Err(error) if error.is_unsure() => {}
             Err(_) => self.undo().await,
@@ -237,7 +237,7 @@ impl<F, C: Connection> Open<'_, F, C> {
         {
             self.doom_caller(failed);
         }
-        std::mem::take(&mut self.takes).give_back().await;
+        self.takes.give_back().await;
         self.report(Decision::Released);
     }
 
