@@ -8,7 +8,9 @@ use quote::{ToTokens, quote};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Expr, Ident, Local, Pat, Result, Stmt, Type};
 
-use crate::function::{Item, mentions};
+use crate::argument::bind_mutably;
+use crate::item::Item;
+use crate::syntax::mentions;
 
 pub struct Boxed {
     whole: Block,
@@ -16,7 +18,7 @@ pub struct Boxed {
     rebindings: Vec<Local>,
     /// `None` if the method returns nothing.
     pub output: Option<Type>,
-    pub body: Expr,
+    pub body: TokenStream,
 }
 
 impl Boxed {
@@ -24,15 +26,13 @@ impl Boxed {
         if !item.sig.generics.lifetimes().any(|param| param.lifetime.ident == "async_trait") {
             return Ok(None);
         }
-        let whole: Block = syn::parse2(item.block.to_token_stream())?;
-        let mut boxed =
-            Self { whole: whole.clone(), rebindings: Vec::new(), output: None, body: syn::parse_quote!({}) };
-        edit(&mut { whole }, |earlier, output, body| {
-            let locals =
-                earlier.iter().filter_map(|it| if let Stmt::Local(local) = it { Some(local.clone()) } else { None });
-            (boxed.rebindings, boxed.output, boxed.body) = (locals.collect(), Some(output.clone()), body.clone());
+        let mut whole: Block = syn::parse2(item.block.to_token_stream())?;
+        let (mut rebindings, mut output, mut body) = (Vec::new(), None, TokenStream::new());
+        edit(&mut whole, |earlier, ty, initializer| {
+            rebindings = locals(earlier).map(|local| local.clone()).collect();
+            (output, body) = (Some(ty.clone()), initializer.to_token_stream());
         });
-        Ok(Some(boxed))
+        Ok(Some(Self { whole, rebindings, output, body }))
     }
 
     pub fn with_body(&self, statements: &TokenStream) -> TokenStream {
@@ -54,18 +54,31 @@ impl Boxed {
             .iter()
             .any(|local| matches!(&local.pat, Pat::Ident(it) if it.ident == *name && it.mutability.is_some()))
     }
+
+    /// Adds `mut` where `name` is bound anew, and tells whether it is.
+    pub fn make_mutable(&mut self, name: &Ident) -> bool {
+        let mut found = false;
+        edit(&mut self.whole, |earlier, _, _| {
+            locals(earlier).for_each(|local| found |= bind_mutably(&mut local.pat, name));
+        });
+        found
+    }
 }
 
-/// Whether this is the name that `#[async_trait]` gives to `_`.
+fn locals(statements: &mut [Stmt]) -> impl Iterator<Item = &mut Local> {
+    statements.iter_mut().filter_map(|it| if let Stmt::Local(local) = it { Some(local) } else { None })
+}
+
+/// Whether this is the name that `#[async_trait]` gives to `_`, as idem does too.
 pub fn is_positional(name: &Ident) -> bool {
     name.to_string().strip_prefix("__arg").is_some_and(|position| position.parse::<u16>().is_ok())
 }
 
 /// Calls `action` with the statements before the outermost `let __ret`, its type and its initializer.
-fn edit(block: &mut Block, action: impl FnOnce(&[Stmt], &Type, &mut Expr)) {
+fn edit(block: &mut Block, action: impl FnOnce(&mut [Stmt], &Type, &mut Expr)) {
     struct Search<F>(Option<F>);
 
-    impl<F: FnOnce(&[Stmt], &Type, &mut Expr)> VisitMut for Search<F> {
+    impl<F: FnOnce(&mut [Stmt], &Type, &mut Expr)> VisitMut for Search<F> {
         fn visit_block_mut(&mut self, block: &mut Block) {
             if let [earlier @ .., Stmt::Local(Local { pat: Pat::Type(typed), init: Some(init), .. }), _] =
                 &mut *block.stmts

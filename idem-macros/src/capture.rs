@@ -7,7 +7,7 @@ use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::Ident;
 
-use crate::function::{Argument, Passing, Role};
+use crate::argument::{Argument, Passing, Role};
 use crate::receiver;
 use crate::stack::Stack;
 
@@ -18,7 +18,7 @@ pub fn quiet() -> TokenStream {
 
 #[derive(Default)]
 pub struct Capture {
-    /// Statements to run once, after the key is computed.
+    /// Statements to run once, before all others.
     pub once: TokenStream,
     /// Statements to run before each attempt.
     pub each: TokenStream,
@@ -37,8 +37,11 @@ impl Capture {
                 capture.inside.extend(quote!(#(#cfgs)* #quiet let _ = &#ident;));
             }
         } else {
-            for (position, argument) in stack.function.named().enumerate() {
-                capture.hand_over(stack, position, argument);
+            for (position, argument) in stack.function.arguments.iter().enumerate() {
+                // The body cannot use a `_`, but a guard must last as long as the body does.
+                if argument.role != Role::Ignored || (stack.retry.is_none() && argument.passing == Passing::Owned) {
+                    capture.hand_over(stack, position, argument);
+                }
             }
         }
         capture
@@ -47,32 +50,30 @@ impl Capture {
     /// Gives each attempt a variable of its own for `argument`.
     fn hand_over(&mut self, stack: &Stack, position: usize, argument: &Argument) {
         let Argument { ident, cfgs, passing, .. } = argument;
-        let (private, quiet, span) = (&stack.private, quiet(), Span::mixed_site().located_at(ident.span()));
+        let (quiet, span) = (quiet(), Span::mixed_site().located_at(ident.span()));
         let statement = |code: TokenStream| quote!(#(#cfgs)* #quiet #code;);
         let is_self = ident == "self";
-        let local = if is_self { Ident::new(receiver::RENAMED, ident.span()) } else { ident.clone() };
-        let is_lent = stack.retry.as_ref().is_some_and(|retry| retry.lent.contains(ident));
+        let (value, take) = match passing {
+            Passing::Shared if stack.is_detached() => {
+                (quote_spanned!(span=> __idem::Detachable::keep(&*#ident)), "get")
+            }
+            Passing::Shared if is_self => return,
+            Passing::Exclusive => (quote!(__idem::Moved(&mut *#ident)), "take"),
+            Passing::Pinned => (quote!(__idem::Moved(::core::pin::Pin::as_mut(&mut #ident))), "take"),
+            Passing::Owned if stack.lends(argument) => {
+                return self.inside.extend(statement(quote!(let _ = &mut #ident)));
+            }
+            Passing::Owned if stack.retry.is_some() => {
+                (quote_spanned!(span=> __idem::Repeatable::repeat(&#ident)), "take")
+            }
+            Passing::Owned | Passing::Shared => (quote!(__idem::Moved(#ident)), "take"),
+        };
         if argument.mutable {
+            // The body changes only its own variable, so the signature's `mut` would count as unused.
             self.once.extend(statement(quote!(let _ = &mut #ident)));
         }
-        let (value, take) = match passing {
-            Passing::Shared if stack.is_detached() => (quote_spanned!(span=> #private::kept(&*#ident)), "get"),
-            Passing::Shared if is_self => return,
-            Passing::Exclusive if is_self => return self.inside.extend(statement(quote!(let _ = &mut *#ident))),
-            Passing::Shared => (quote!(#private::Moved(#ident)), "take"),
-            Passing::Exclusive => (quote!(#private::Moved(&mut *#ident)), "take"),
-            Passing::Owned | Passing::Pinned if is_lent || *passing == Passing::Pinned => {
-                self.renames_self |= is_self;
-                self.once.extend(statement(quote!(let mut #local = #ident)));
-                if *passing == Passing::Owned {
-                    return self.inside.extend(statement(quote!(let _ = &mut #local)));
-                }
-                (quote!(#private::Moved(#local.as_mut())), "take")
-            }
-            _ if stack.retry.is_some() => (quote_spanned!(span=> #private::cloned(&#ident)), "take"),
-            _ => (quote!(#private::Moved(#ident)), "take"),
-        };
         self.renames_self |= is_self;
+        let local = if is_self { Ident::new(receiver::RENAMED, ident.span()) } else { ident.clone() };
         let (slot, take) = (format_ident!("__slot{position}", span = span), format_ident!("{take}"));
         let mutability = argument.mutable.then(|| quote!(mut));
         self.each.extend(statement(quote!(let #slot = #value)));
@@ -100,19 +101,4 @@ impl Capture {
             }
         }
     }
-}
-
-/// The arguments as a `recover` function takes them, with `error` after the receiver.
-pub fn forward(stack: &Stack, error: &Ident) -> TokenStream {
-    let lent_self = |it: &Argument| {
-        it.passing == Passing::Pinned || stack.retry.as_ref().is_some_and(|retry| retry.lent.contains(&it.ident))
-    };
-    let (receivers, others): (Vec<_>, Vec<_>) =
-        stack.function.arguments.iter().partition(|it| it.role == Role::Receiver);
-    let receiver = receivers.iter().map(|it| match it.passing {
-        Passing::Owned | Passing::Pinned if lent_self(it) => Ident::new(receiver::RENAMED, it.ident.span()),
-        _ => it.ident.clone(),
-    });
-    let others = others.iter().map(|Argument { ident, cfgs, .. }| quote!(#(#cfgs)* #ident));
-    quote!(#(#receiver,)* #error #(, #others)*)
 }

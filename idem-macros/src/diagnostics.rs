@@ -10,21 +10,19 @@ pub struct Errors(Option<syn::Error>);
 
 impl Errors {
     pub fn add(&mut self, at: impl ToTokens, message: impl Display) {
-        self.keep::<()>(Err(syn::Error::new_spanned(at, message)));
+        self.push(syn::Error::new_spanned(at, message));
+    }
+
+    pub fn push(&mut self, error: syn::Error) {
+        match &mut self.0 {
+            Some(errors) => errors.combine(error),
+            none => *none = Some(error),
+        }
     }
 
     /// The value of `result`, or else `None` and one more error.
     pub fn keep<T>(&mut self, result: syn::Result<T>) -> Option<T> {
-        match (result, &mut self.0) {
-            (Ok(value), _) => return Some(value),
-            (Err(error), Some(errors)) => errors.combine(error),
-            (Err(error), none) => *none = Some(error),
-        }
-        None
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.0.is_none()
+        result.map_err(|error| self.push(error)).ok()
     }
 
     /// Stops here if anything is wrong, because later checks would only echo it.

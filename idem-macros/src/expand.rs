@@ -8,10 +8,13 @@ use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Expr, Ident};
 
-use crate::capture::{self, Capture, quiet};
+use crate::argument::{Argument, Role};
+use crate::capture::{Capture, quiet};
 use crate::idempotent::{Compared, Idempotent, Strategy, Ttl};
 use crate::retryable::Retryable;
 use crate::stack::Stack;
+use crate::syntax::ungroup;
+use crate::values::Time;
 
 /// A variable of every expansion, by which a later attribute can tell that it was missed.
 pub const RESULT: &str = "__idem_result";
@@ -21,168 +24,226 @@ macro_rules! hygienic {
     ($($tokens:tt)*) => { quote_spanned!(Span::mixed_site()=> $($tokens)*) };
 }
 
+/// Imports the runtime's module for generated code as `__idem`. Under one name, a path to it can take the span of
+/// whatever it checks, and a wrong `crate` is one error.
+pub fn import(runtime: &impl ToTokens) -> TokenStream {
+    quote!(use #runtime::__private as __idem;)
+}
+
 /// `.method(value)`, if there is a value.
-fn option(method: &str, value: Option<&impl ToTokens>) -> Option<TokenStream> {
+fn option(method: &str, value: Option<impl ToTokens>) -> Option<TokenStream> {
     let method = format_ident!("{method}");
     value.map(|value| quote!(.#method(#value)))
 }
 
+/// `value` with its type spelled out, so that a wrong one is not blamed on the runtime's method that takes it.
+fn typed(value: Option<&Expr>, ty: &TokenStream) -> Option<TokenStream> {
+    value.map(|value| quote_spanned!(at(value)=> { let value: #ty = #value; value }))
+}
+
+/// An expression of type `Duration`.
+fn duration(time: &Time) -> TokenStream {
+    match time {
+        Time::Fixed(time) => {
+            let (seconds, nanos) = (time.as_secs(), time.subsec_nanos());
+            quote!(::core::time::Duration::new(#seconds, #nanos))
+        }
+        Time::Computed(time) => quote_spanned!(at(time)=> __idem::Time::duration(#time)),
+    }
+}
+
+/// `.method(duration)`, if there is a `time`.
+fn timed(method: &str, time: Option<&Time>) -> Option<TokenStream> {
+    option(method, time.map(duration))
+}
+
 /// `.method()`, if `on`.
 fn switch(method: &str, on: bool) -> Option<TokenStream> {
-    option(method, on.then(TokenStream::new).as_ref())
+    option(method, on.then(TokenStream::new))
 }
 
 impl Stack {
-    pub fn is_detached(&self) -> bool {
-        self.idempotent.as_ref().is_some_and(|idempotent| idempotent.detach.is_some())
-    }
-
-    /// Whether idem itself can fail the call.
-    fn can_refuse(&self) -> bool {
-        self.idempotent.is_some() || self.retry.as_ref().is_some_and(|retry| retry.timeout.is_some())
-    }
-
     pub fn expand(&self) -> TokenStream {
-        let (private, output) = (&self.private, &self.function.output);
-        let (capture, result) = (Capture::new(self), Ident::new(RESULT, Span::mixed_site()));
+        let (import, output) = (import(&self.path), &self.function.output);
+        let returns = quote_spanned!(at(output)=> __idem::ReturnType::returns(::core::marker::PhantomData::<#output>));
+        let capture = Capture::new(self);
         let call = self.idempotent.as_ref().map_or_else(|| self.keyless(), |idempotent| self.plan(idempotent));
-        let (policy, attempt) = (self.retry.as_ref().map(|retry| self.policy(retry)), self.attempt(&capture));
+        let (policy, attempt) = (self.retry.as_ref().map(policy), self.attempt(&capture));
         let after = if self.can_refuse() { quote!(after) } else { quote!(after_error) };
-        let run = if policy.is_some() { hygienic!(#private::repeat!(policy, #after, call, #attempt)) } else { attempt };
-        let (once, finish) = (&capture.once, self.finish(&result));
+        let run = if policy.is_some() { hygienic!(__idem::repeat!(policy, #after, call, #attempt)) } else { attempt };
+        let (once, finish) = (&capture.once, self.finish(&run));
         hygienic! {
-            let returns = #private::returns::<#output, _, _>();
+            #import
+            #once
+            let returns = #returns;
             let mut call = #call;
             #policy
-            #once
-            let #result = #run;
             #finish
         }
     }
 
     fn runtime(&self) -> TokenStream {
-        let private = &self.private;
         self.runtime.as_ref().map_or_else(
             || quote!(::core::option::Option::None),
-            |idem| quote_spanned!(at(idem)=> #private::runtime(&#idem)),
+            |idem| {
+                quote_spanned!(at(idem)=> {
+                    let idem: &__idem::Idem = &(#idem);
+                    ::core::option::Option::Some(::core::clone::Clone::clone(idem))
+                })
+            },
         )
     }
 
-    fn operation(&self, name: Option<&Expr>) -> TokenStream {
-        let private = &self.private;
-        let lookup =
-            name.map_or_else(|| quote!(around(::core::any::type_name_of_val(&|| ()))), |name| quote!(named(#name)));
-        quote!({
-            static __IDEM_SITE: #private::Site = #private::Site::new();
-            __IDEM_SITE.#lookup
-        })
-    }
-
     fn keyless(&self) -> TokenStream {
-        let (private, runtime, operation) = (&self.private, self.runtime(), self.operation(None));
-        quote!(#private::Keyless::new(#runtime, || #operation))
+        let (runtime, operation) = (self.runtime(), operation(None));
+        quote!(__idem::Keyless::new(#runtime, || #operation))
     }
 
     fn plan(&self, idempotent: &Idempotent) -> TokenStream {
-        let (private, runtime, quiet) = (&self.private, self.runtime(), quiet());
-        let (operation, key) = (self.operation(idempotent.name.as_ref()), idempotent.key.expand(private));
-        let compare = idempotent.compared.iter().map(
-            |Compared { value, cfgs }| quote_spanned!(at(value)=> #(#cfgs)* #quiet let plan = plan.__compare(&#value);),
-        );
+        let (runtime, quiet) = (self.runtime(), quiet());
+        let (operation, key) = (operation(idempotent.name.as_ref()), idempotent.key.expand());
+        let compare = idempotent.compared.iter().map(|Compared { value, cfgs }| {
+            quote_spanned!(at(value)=> #(#cfgs)* #quiet let plan = __idem::Comparable::add(plan, &(#value));)
+        });
+        let final_err = idempotent.final_err.as_ref().map(|function| {
+            let classifier = rule("classifier", function);
+            quote_spanned!(at(function)=> __idem::FinalError::check(#classifier))
+        });
         let options = [
             idempotent.ttl.as_ref().and_then(|ttl| match ttl {
-                Ttl::For(time) => option("ttl", Some(time)),
+                Ttl::For(time) => timed("ttl", Some(time)),
                 Ttl::Forever => switch("forever", true),
             }),
-            option("wait", idempotent.wait.as_ref()),
-            option("lease", idempotent.lease.as_ref()),
+            timed("wait", idempotent.wait.as_ref()),
+            timed("lease", idempotent.lease.as_ref()),
             switch("token", idempotent.strategy == Strategy::Token),
             switch("rerun_on_interrupt", idempotent.rerun),
             switch("run_on_missing_key", idempotent.key_optional),
-            option("final_err", rule("final_rule", idempotent.final_err.as_ref()).as_ref()),
-            option("unsure_err", rule("test", idempotent.unsure_err.as_ref()).as_ref()),
+            option("final_err", final_err),
+            option("unsure_err", idempotent.unsure_err.as_ref().map(|it| rule("test", it))),
         ];
         hygienic!({
             #quiet
-            let plan = #private::plan(#runtime, #operation, #key);
+            let plan = __idem::plan(#runtime, #operation, #key);
             #(#compare)*
             plan #(#options)* .prepare()
         })
     }
 
-    fn policy(&self, retry: &Retryable) -> TokenStream {
-        let private = &self.private;
-        let options = [
-            option("attempts", retry.attempts.as_ref()),
-            option("delay", retry.delay.as_ref()),
-            option("factor", retry.factor.as_ref()),
-            option("max_delay", retry.max_delay.as_ref()),
-            option("jitter", retry.jitter.as_ref()),
-            option("deadline", retry.deadline.as_ref()),
-            option("budget", retry.budget.as_ref()),
-            option("when", rule("test", retry.when.as_ref()).as_ref()),
-            option("retry_after", rule("hint", retry.retry_after.as_ref()).as_ref()),
-        ];
-        let timeout = retry.timeout.as_ref().map(|timeout| hygienic!(let timeout: ::core::time::Duration = #timeout;));
-        hygienic!(let policy = #private::Retry::new() #(#options)*; #timeout)
-    }
-
     /// One attempt, awaited.
     fn attempt(&self, capture: &Capture) -> TokenStream {
-        let (private, each, body) = (&self.private, &capture.each, capture.closure(self));
+        let (each, body) = (&capture.each, capture.closure(self));
+        let [value, _] = self.function.value_and_error();
+        let storable = quote_spanned!(at(value)=> __idem::Storable::check(returns));
         let future = match &self.idempotent {
             Some(Idempotent { detach: Some(detach), .. }) => {
-                quote_spanned!(Span::mixed_site().located_at(*detach)=> returns.detached(&mut call, #body))
+                quote_spanned!(Span::mixed_site().located_at(*detach)=> #storable.detached(&mut call, #body))
             }
-            Some(_) => quote_spanned!(at(&self.function.output)=> returns.attempt(&mut call, #body)),
+            Some(_) => hygienic!(#storable.attempt(&mut call, #body)),
             None => hygienic!(call.attempt(#body)),
         };
         let convert = match (&self.idempotent, self.can_refuse()) {
             (Some(_), _) => quote!(value),
             (None, true) => quote!(sorted),
-            (None, false) => quote!(open),
+            (None, false) => quote!(plain),
         };
         if self.retry.as_ref().is_some_and(|retry| retry.timeout.is_some()) {
             hygienic!({
                 #each
-                let attempt = #private::timeout(timeout, #future).await;
-                #private::in_time(attempt.map(|output| returns.#convert(output)), &call)
+                let attempt = __idem::timeout(timeout, #future).await;
+                __idem::in_time(attempt.map(|output| returns.#convert(output)), &call)
             })
         } else {
             hygienic!({ #each returns.#convert(#future.await) })
         }
     }
 
-    /// Turns `result` into what the function returns.
-    fn finish(&self, result: &Ident) -> TokenStream {
-        let private = &self.private;
-        let finish = match &self.on_refusal {
-            _ if !self.can_refuse() => hygienic!(returns.close(#result)),
+    /// Turns the result of `run` into what the function returns.
+    fn finish(&self, run: &TokenStream) -> TokenStream {
+        let result = Ident::new(RESULT, Span::mixed_site());
+        let [_, error] = self.function.value_and_error();
+        let blamed = Ident::new(RESULT, at(error));
+        let finish = match self.on_refusal.as_ref().map(closure) {
             Some(answer) => hygienic!(returns.answer(#result, #answer)),
-            None => quote_spanned!(at(&self.function.output)=> returns.finish(#result)),
+            None if self.can_refuse() => {
+                quote_spanned!(at(error)=> returns.plain(__idem::Refusable::finish(#blamed)))
+            }
+            None => hygienic!(returns.plain(#result)),
         };
-        let Some(recover) = self.retry.as_ref().and_then(|retry| retry.recover.as_ref()) else { return finish };
-        let error = Ident::new("error", Span::mixed_site());
-        let arguments = capture::forward(self, &error);
+        let Some(recover) = self.retry.as_ref().and_then(|retry| retry.recover.as_ref()) else {
+            return hygienic!(let #result = #run; #finish);
+        };
         let failed = if self.can_refuse() {
-            quote!(#private::Failure::Body(#error) | #private::Failure::Unsure(#error))
+            hygienic!(__idem::Failure::Body(error) | __idem::Failure::Unsure(error))
         } else {
-            quote!(#error)
+            hygienic!(error)
         };
-        let recovered = quote_spanned!(at(recover)=> (#recover)(#arguments).await);
-        hygienic!(match #result {
-            ::core::result::Result::Err(#failed) => #recovered,
-            #result => #finish,
-        })
+        let recovered = self.recover(recover);
+        // The result ends with this statement, so that a `T` is not held while `recover` is awaited.
+        hygienic! {
+            let error = match #run {
+                ::core::result::Result::Err(#failed) => error,
+                #result => return #finish,
+            };
+            #recovered
+        }
+    }
+
+    /// Calls `function` with the receiver, `error`, and the other arguments.
+    fn recover(&self, function: &Expr) -> TokenStream {
+        let of = |role| {
+            let arguments = self.function.arguments.iter().filter(move |it| it.role == role);
+            arguments.map(|Argument { ident, cfgs, .. }| quote!(#(#cfgs)* #ident))
+        };
+        let (receiver, others, quiet) = (of(Role::Receiver), of(Role::Named), quiet());
+        quote_spanned! {at(function)=>
+            #quiet
+            let recovered = (#function)(#(#receiver,)* error #(, #others)*).await;
+            recovered
+        }
     }
 }
 
-/// Passes a function of the error through a method of `returns`, which tells a closure its argument's type.
-fn rule(method: &str, function: Option<&Expr>) -> Option<TokenStream> {
-    function.map(|function| {
-        let method = Ident::new(method, at(function));
-        quote_spanned!(at(function)=> returns.#method(#function))
+/// The operation that has `name`, or else the path of the function.
+fn operation(name: Option<&Expr>) -> TokenStream {
+    let name = typed(name, &quote!(&'static ::core::primitive::str));
+    let lookup =
+        name.map_or_else(|| quote!(around(::core::any::type_name_of_val(&|| ()))), |name| quote!(named(#name)));
+    quote!({
+        static __IDEM_SITE: __idem::Site = __idem::Site::new();
+        __IDEM_SITE.#lookup
     })
+}
+
+/// Declares `policy`, and `timeout` if there is one.
+fn policy(retry: &Retryable) -> TokenStream {
+    let options = [
+        option("attempts", typed(retry.attempts.as_ref(), &quote!(::core::primitive::u32))),
+        timed("delay", retry.delay.as_ref()),
+        option("factor", retry.factor.as_ref()),
+        timed("max_delay", retry.max_delay.as_ref()),
+        option("jitter", typed(retry.jitter.as_ref(), &quote!(::core::primitive::bool))),
+        timed("deadline", retry.deadline.as_ref()),
+        option("budget", typed(retry.budget.as_ref(), &quote!(&__idem::RetryBudget))),
+        option("when", retry.when.as_ref().map(|it| rule("test", it))),
+        option("retry_after", retry.retry_after.as_ref().map(|it| rule("hint", it))),
+    ];
+    let timeout = retry.timeout.as_ref().map(duration).map(|time| hygienic!(let timeout = #time;));
+    hygienic!(let policy = __idem::Retry::new() #(#options)*; #timeout)
+}
+
+/// Passes a function of the error through a method of `returns`, which tells a closure its argument's type.
+fn rule(method: &str, function: &Expr) -> TokenStream {
+    let (method, closure) = (Ident::new(method, at(function)), closure(function));
+    quote_spanned!(at(function)=> returns.#method(#closure))
+}
+
+/// Wraps a path in a closure, so that a wrong signature is one error in a call, not one for each bound that it fails.
+fn closure(function: &Expr) -> TokenStream {
+    match ungroup(function) {
+        Expr::Path(path) => quote_spanned!(at(path)=> move |error| #path(error)),
+        _ => function.to_token_stream(),
+    }
 }
 
 /// The span for generated code whose errors are about `tokens`.

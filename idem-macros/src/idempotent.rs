@@ -2,11 +2,13 @@
 
 use proc_macro2::Span;
 use quote::ToTokens;
-use syn::{Attribute, Expr, Ident, Result};
+use syn::{Attribute, Expr, Ident, Result, Type};
 
+use crate::argument::{Argument, Passing, Role};
 use crate::diagnostics::{Errors, closest};
-use crate::function::{Argument, Function, Passing, Role, root_of};
+use crate::function::Function;
 use crate::options::{Options, Setting};
+use crate::syntax::root_of;
 use crate::template::Template;
 use crate::values::Time;
 
@@ -43,18 +45,28 @@ pub struct Compared {
     pub cfgs: Vec<Attribute>,
 }
 
+impl Compared {
+    /// An entry of `compare(..)`, once for each `cfg` under which its argument is declared.
+    fn listed(value: &Expr, function: &Function, errors: &mut Errors) -> Vec<Self> {
+        let under = |cfgs: &[Attribute]| Self { value: value.clone(), cfgs: cfgs.to_vec() };
+        match root_of(value).and_then(|root| errors.keep(function.named_by(root))) {
+            Some(root) => function.named().filter(|it| it.ident == root.ident).map(|it| under(&it.cfgs)).collect(),
+            None => vec![under(&[])],
+        }
+    }
+}
+
 const STRATEGIES: &[(&str, Strategy)] = &[("lock", Strategy::Lock), ("token", Strategy::Token)];
 
 impl Idempotent {
     /// `plumbing` are the arguments that other options name, which are never compared.
     pub fn new(options: &Options, function: &Function, plumbing: &[Ident], errors: &mut Errors) -> Option<Self> {
-        let first = function.named().find(|it| it.role == Role::Named).map_or_else(|| "self.id".into(), Argument::name);
-        let example = format!("\"{{{first}}}\"");
+        let example = example_key(function);
         options.require("key", &example, errors);
         let strategy = options.read("strategy", errors, |it| it.choice(STRATEGIES)).unwrap_or(Strategy::Lock);
         let key = options.read("key", errors, |it| key(it, function, strategy, &example));
         let ttl = options.read("ttl", errors, |it| match it.is("forever") {
-            true if options.get("name").is_none() => Err(it.error(
+            true if options.lacks("name") => Err(it.error(
                 "results that are kept for ever would be lost when the function is renamed; \
                  give it a lasting `name`, as in `name = \"payments.charge\"`",
             )),
@@ -64,6 +76,10 @@ impl Idempotent {
         let detach = options.read("detach", errors, |it| Ok(it.flag()?.then(|| it.name.span()))).flatten();
         if detach.is_some() {
             check_detachable(function, errors);
+        }
+        // The compiler's own message for this is about the lifetimes of `Deserialize`.
+        if let [value @ Type::Reference(_), _] = function.value_and_error() {
+            errors.add(value, "a reference cannot be stored and replayed; return an owned value, such as a `String`");
         }
         let opts_in = |name, word, errors: &mut _| {
             options.read(name, errors, |it| it.choice(&[("refuse", false), (word, true)])).unwrap_or(false)
@@ -83,6 +99,13 @@ impl Idempotent {
             detach,
         })
     }
+}
+
+/// A template over the first argument, in its quotes.
+fn example_key(function: &Function) -> String {
+    let first = |role| function.named().find(|it| it.role == role).map(Argument::name);
+    let path = first(Role::Named).or_else(|| first(Role::Receiver).map(|receiver| receiver + ".id"));
+    format!("\"{{{}}}\"", path.as_deref().unwrap_or("id"))
 }
 
 fn key(setting: &Setting, function: &Function, strategy: Strategy, example: &str) -> Result<Template> {
@@ -117,12 +140,7 @@ fn compared(
     let is_in_key = |argument: &Argument| key.is_some_and(|key| key.holds_whole(&argument.ident));
     if let Some(mut values) = options.read("compare", errors, Setting::list) {
         values.retain(|value| !function.named_by(value).is_ok_and(is_in_key));
-        let cfgs_of =
-            |value: &Expr, errors: &mut Errors| Some(errors.keep(function.named_by(root_of(value)?))?.cfgs.clone());
-        return values
-            .into_iter()
-            .map(|value| Compared { cfgs: cfgs_of(&value, errors).unwrap_or_default(), value })
-            .collect();
+        return values.iter().flat_map(|value| Compared::listed(value, function, errors)).collect();
     }
     let skip = options.read("skip", errors, Setting::list).unwrap_or_default();
     let skipped: Vec<_> =

@@ -1,26 +1,31 @@
 //! The macros of `idem-runtime`. Depend on that crate, which re-exports them.
 //!
-//! An attribute is parsed (`options`, `values`, `template`, `function`), checked (`idempotent`, `retryable`, `stack`)
-//! and then expanded (`capture`, `expand`). No policy lives here.
+//! An attribute is parsed (`item`, `function`, `argument`, `options`, `values`, `template`), checked (`idempotent`,
+//! `retryable`, `stack`) and then expanded (`capture`, `expand`). No policy lives here.
 
+mod argument;
 mod async_trait;
 mod capture;
 mod diagnostics;
 mod expand;
 mod function;
 mod idempotent;
+mod item;
 mod options;
 mod receiver;
 mod retryable;
 mod stack;
+mod syntax;
 mod template;
+#[cfg(test)]
+mod tests;
 mod values;
 
 use proc_macro2::{TokenStream, TokenTree};
 use quote::quote;
 use syn::parse::{ParseStream, Parser};
 
-use crate::function::Item;
+use crate::item::Item;
 use crate::options::Kind;
 use crate::stack::{Stack, Written};
 use crate::template::Template;
@@ -43,7 +48,8 @@ pub fn retryable(options: proc_macro::TokenStream, item: proc_macro::TokenStream
 pub fn key(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
     let parse = |input: ParseStream| {
         let path: TokenTree = input.parse()?;
-        Ok(Template::parse(&input.parse()?)?.expand(&quote!(#path::__private)))
+        let (import, key) = (expand::import(&path), Template::parse(&input.parse()?)?.expand());
+        Ok(quote!({ #import #key }))
     };
     parse.parse(input).unwrap_or_else(syn::Error::into_compile_error).into()
 }

@@ -26,6 +26,7 @@ const SYNONYMS: &[(&str, &[&str])] = &[
     ("strategy", &["type", "mode", "kind"]),
     ("name", &["prefix", "operation"]),
     ("skip", &["ignore", "exclude"]),
+    ("compare", &["skip_all", "fingerprint"]),
     ("lease", &["lock_ttl", "lock_timeout"]),
     ("attempts", &["max_attempts", "max_retries", "max_tries", "max_times", "retries", "tries", "times"]),
     ("delay", &["backoff", "interval", "min_delay", "initial_delay", "base_delay", "delay_ms"]),
@@ -46,7 +47,7 @@ impl Kind {
         }
     }
 
-    fn options(self) -> impl Iterator<Item = &'static str> {
+    pub fn options(self) -> impl Iterator<Item = &'static str> {
         let own = match self {
             Self::Idempotent => {
                 "key ttl strategy name skip compare wait lease final_err unsure_err on_interrupt on_missing_key detach"
@@ -63,10 +64,12 @@ impl Kind {
     }
 
     fn advice_for_unknown(self, typed: &str) -> String {
-        let synonym = SYNONYMS.iter().find(|(name, others)| self.has(name) && others.contains(&typed));
+        let synonyms = SYNONYMS.iter().filter(|(name, _)| self.has(name));
+        let meaning = |word| synonyms.clone().find(|(_, others)| others.contains(&word)).map_or(word, |(name, _)| name);
+        let words = self.options().chain(synonyms.clone().flat_map(|(_, others)| others.iter().copied()));
         if let Some(other) = Self::ALL.into_iter().find(|other| other.has(typed)) {
             format!("it belongs in `#[{}(..)]`", other.name())
-        } else if let Some(meant) = synonym.map(|(name, _)| *name).or_else(|| closest(typed, self.options())) {
+        } else if let Some(meant) = closest(typed, words).map(meaning) {
             format!("did you mean `{meant}`?")
         } else {
             format!("use {}", one_of(self.options()))
@@ -122,18 +125,20 @@ impl Setting {
 pub struct Options {
     pub kind: Kind,
     /// Where to report an option that is missing.
-    pub span: Span,
+    span: Span,
     settings: Vec<Setting>,
+    /// Some were unreadable or unknown, so one that seems to be missing may only be mistyped.
+    is_partial: bool,
 }
 
 impl Options {
     pub fn parse(kind: Kind, span: Span, tokens: TokenStream, errors: &mut Errors) -> Self {
-        let mut options = Self { kind, span, settings: Vec::new() };
-        for setting in
-            errors.keep(Punctuated::<Setting, Token![,]>::parse_terminated.parse2(tokens)).unwrap_or_default()
-        {
+        let settings = errors.keep(Punctuated::<Setting, Token![,]>::parse_terminated.parse2(tokens));
+        let mut options = Self { kind, span, settings: Vec::new(), is_partial: settings.is_none() };
+        for setting in settings.unwrap_or_default() {
             let name = setting.name.unraw().to_string();
             if !kind.has(&name) {
+                options.is_partial = true;
                 let advice = kind.advice_for_unknown(&name);
                 errors.add(&setting.name, format!("`#[{}]` has no option `{name}`; {advice}", kind.name()));
             } else if options.get(&name).is_some() {
@@ -154,11 +159,16 @@ impl Options {
         errors.keep(read(self.get(name)?))
     }
 
-    /// Reports that the option `name` is missing, unless a mistake that was already found may be the reason.
+    /// Whether the option `name` is surely not given.
+    pub fn lacks(&self, name: &str) -> bool {
+        self.get(name).is_none() && !self.is_partial
+    }
+
+    /// Reports it if the option `name` is missing.
     pub fn require(&self, name: &str, example: &str, errors: &mut Errors) {
-        if self.get(name).is_none() && errors.is_empty() {
+        if self.lacks(name) {
             let message = format!("`#[{}]` needs `{name}`; add it, as in `{name} = {example}`", self.kind.name());
-            errors.keep::<()>(Err(Error::new(self.span, message)));
+            errors.push(Error::new(self.span, message));
         }
     }
 }

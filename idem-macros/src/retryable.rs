@@ -31,12 +31,11 @@ impl Retryable {
                 .filter_map(|name| errors.keep(function.named_by(name)))
                 .map(|it| it.ident.clone())
                 .collect(),
-            attempts: options.read("attempts", errors, |it| it.number(1, "counts the first run too")),
+            attempts: options.read("attempts", errors, |it| it.count(1, "counts the first run too")),
             delay: options.read("delay", errors, Setting::time),
             factor: options.read("factor", errors, |it| it.number(1, "multiplies each pause")),
             max_delay: options.read("max_delay", errors, Setting::time),
-            jitter: options
-                .read("jitter", errors, |it| it.expr().or_else(|_| it.flag().map(|on| syn::parse_quote!(#on)))),
+            jitter: options.read("jitter", errors, Setting::condition),
             deadline: options.read("deadline", errors, Setting::positive_time),
             budget: options.read("budget", errors, Setting::expr),
             when: options.read("when", errors, Setting::function),

@@ -7,13 +7,15 @@ use quote::{ToTokens, quote};
 use syn::spanned::Spanned;
 use syn::{Attribute, Error, Expr, Meta, Result};
 
+use crate::argument::{Argument, Passing};
 use crate::diagnostics::Errors;
 use crate::expand::RESULT;
-use crate::function::{Function, Item, mentions, root_of};
+use crate::function::Function;
 use crate::idempotent::Idempotent;
+use crate::item::Item;
 use crate::options::{Kind, Options, Setting};
 use crate::retryable::Retryable;
-use crate::values::ungroup;
+use crate::syntax::{mentions, root_of, ungroup};
 
 /// One attribute as it was written.
 pub struct Written {
@@ -55,8 +57,8 @@ pub struct Stack {
     pub idempotent: Option<Idempotent>,
     pub runtime: Option<Expr>,
     pub on_refusal: Option<Expr>,
-    /// The runtime's module for generated code.
-    pub private: TokenStream,
+    /// Where `idem_runtime` is.
+    pub path: TokenStream,
 }
 
 impl Stack {
@@ -70,8 +72,7 @@ impl Stack {
         let mut all: Vec<Options> = Vec::new();
         for Written { kind, span, arguments, .. } in written {
             if all.iter().any(|earlier| earlier.kind == *kind) {
-                errors
-                    .keep::<()>(Err(Error::new(*span, format!("`#[{}]` is given twice; merge the two", kind.name()))));
+                errors.push(Error::new(*span, format!("`#[{}]` is given twice; merge the two", kind.name())));
             } else {
                 all.push(Options::parse(*kind, *span, function.localize(arguments.clone()), errors));
             }
@@ -85,11 +86,69 @@ impl Stack {
         let on_refusal = shared(&all, "on_refusal", errors, Setting::function);
         let path = shared(&all, "crate", errors, crate_path).unwrap_or_else(|| quote!(::idem_runtime));
         errors.check()?;
-        if let (Some(retry), Some(idempotent)) = (of(Kind::Retryable), &idempotent) {
-            check_together(retry, idempotent, errors);
+        let mut stack = Self { function, retry, idempotent, runtime, on_refusal, path };
+        for options in &all {
+            stack.check(options, errors);
         }
         errors.check()?;
-        Ok(Self { function, retry, idempotent, runtime, on_refusal, private: quote!(#path::__private) })
+        stack.declare_lent();
+        Ok(stack)
+    }
+
+    pub fn is_detached(&self) -> bool {
+        self.idempotent.as_ref().is_some_and(|idempotent| idempotent.detach.is_some())
+    }
+
+    /// Whether idem itself can fail the call.
+    pub fn can_refuse(&self) -> bool {
+        self.idempotent.is_some() || self.retry.as_ref().is_some_and(|retry| retry.timeout.is_some())
+    }
+
+    /// Whether each attempt borrows `argument` from its variable.
+    pub fn lends(&self, argument: &Argument) -> bool {
+        self.retry.as_ref().is_some_and(|retry| match argument.passing {
+            Passing::Owned => retry.lent.contains(&argument.ident),
+            Passing::Pinned => true,
+            Passing::Shared | Passing::Exclusive => false,
+        })
+    }
+
+    fn declare_lent(&mut self) {
+        let lent: Vec<_> = self.function.named().filter(|it| self.lends(it)).map(|it| it.ident.clone()).collect();
+        for name in &lent {
+            self.function.make_mutable(name);
+        }
+    }
+
+    /// Reports those of `options` that are sound alone, but not with the rest of the stack.
+    fn check(&self, options: &Options, errors: &mut Errors) {
+        let mut forbid = |name, conflicts: bool, message: &str| {
+            if let Some(setting) = options.get(name).filter(|_| conflicts) {
+                errors.add(&setting.name, message);
+            }
+        };
+        forbid(
+            "timeout",
+            self.idempotent.as_ref().is_some_and(|it| it.detach.is_none() && !it.rerun),
+            "`timeout` would cancel the body midway and leave its key interrupted; in `#[idempotent]`, add `detach` \
+             to let the body finish, or `on_interrupt = \"rerun\"` if it is safe to run again",
+        );
+        forbid(
+            "lend",
+            self.is_detached(),
+            "a detached attempt can outlive the call, so it cannot borrow; remove `lend` or `detach`",
+        );
+        forbid(
+            "lend",
+            !self.is_detached() && mentions(self.function.body.clone(), "__tracing_instrument_future"),
+            "`#[instrument]` moves the arguments into the body, so none can be lent; put it below `#[retryable]`",
+        );
+        forbid(
+            "on_refusal",
+            !self.can_refuse(),
+            "without `timeout` or `#[idempotent]` idem refuses nothing; remove `on_refusal`, \
+             or use `recover` for the body's own errors",
+        );
     }
 }
 
@@ -108,19 +167,5 @@ fn crate_path(setting: &Setting) -> Result<TokenStream> {
         (Ok(quoted), _) => quoted.parse::<syn::Path>().map(ToTokens::into_token_stream),
         (_, Expr::Path(path)) => Ok(path.to_token_stream()),
         (_, other) => Err(Error::new(other.span(), "`crate` takes the path to idem_runtime, as in `crate = idem`")),
-    }
-}
-
-fn check_together(retry: &Options, idempotent: &Idempotent, errors: &mut Errors) {
-    if let Some(timeout) = retry.get("timeout").filter(|_| idempotent.detach.is_none() && !idempotent.rerun) {
-        errors.add(
-            &timeout.name,
-            "`timeout` would cancel the body midway and leave its key interrupted; in `#[idempotent]`, add `detach` \
-             to let the body finish, or `on_interrupt = \"rerun\"` if it is safe to run again",
-        );
-    }
-    if let Some(lend) = retry.get("lend").filter(|_| idempotent.detach.is_some()) {
-        errors
-            .add(&lend.name, "a detached attempt can outlive the call, so it cannot borrow; remove `lend` or `detach`");
     }
 }

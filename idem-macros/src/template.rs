@@ -4,7 +4,6 @@
 
 use proc_macro2::{Span, TokenStream};
 use quote::quote_spanned;
-use syn::ext::IdentExt;
 use syn::{Error, Ident, Index, LitStr, Result};
 
 use crate::function::Function;
@@ -91,12 +90,14 @@ impl Template {
         self.pieces.iter().filter_map(|piece| if let Piece::Part(part) = piece { Some(part) } else { None })
     }
 
-    /// An expression of type `Key`.
-    pub fn expand(&self, private: &TokenStream) -> TokenStream {
+    /// An expression of type `Key`, for a place where `__idem` is imported.
+    pub fn expand(&self) -> TokenStream {
         let span = Span::mixed_site().located_at(self.literal.span());
-        self.pieces.iter().fold(quote_spanned!(span=> #private::Key::new()), |key, piece| match piece {
+        self.pieces.iter().fold(quote_spanned!(span=> __idem::Key::new()), |key, piece| match piece {
             Piece::Text(text) => quote_spanned!(span=> #key.text(#text)),
-            Piece::Part(Placeholder { root, steps, .. }) => quote_spanned!(span=> #key.__part(&#root #steps)),
+            Piece::Part(Placeholder { root, steps, .. }) => {
+                quote_spanned!(span=> __idem::KeyPart::add(#key, &#root #steps))
+            }
         })
     }
 }
@@ -114,7 +115,10 @@ impl Placeholder {
             ),
         };
         let mut segments = text.split('.').map(str::trim);
-        let root = segments.next().and_then(|root| identifier(root, span)).ok_or_else(malformed)?;
+        let root = match segments.next() {
+            Some("self") => Ident::new("self", span),
+            root => root.and_then(|root| identifier(root, span)).ok_or_else(malformed)?,
+        };
         let step = |segment: &str| match (segment.strip_suffix("()"), segment.parse()) {
             (Some(method), _) => identifier(method.trim_end(), span).map(|method| quote_spanned!(span=> .#method())),
             (None, Ok(index)) => Some(Index { index, span }).map(|index| quote_spanned!(span=> .#index)),
@@ -125,17 +129,11 @@ impl Placeholder {
     }
 }
 
-/// The identifier `text`, made raw if it is a keyword.
+/// The identifier `text`, made raw in case it is a keyword in the user's edition.
 fn identifier(text: &str, span: Span) -> Option<Ident> {
     let name = text.strip_prefix("r#").unwrap_or(text);
     let mut chars = name.chars();
     let is_word = chars.next().is_some_and(|first| first == '_' || unicode_ident::is_xid_start(first))
         && chars.all(unicode_ident::is_xid_continue);
-    match name {
-        "self" => Some(Ident::new(name, span)),
-        "_" | "Self" | "super" | "crate" => None,
-        _ if !is_word => None,
-        _ if syn::parse_str::<Ident>(name).is_ok() => Some(Ident::new(name, span).unraw()),
-        _ => Some(Ident::new_raw(name, span)),
-    }
+    (is_word && !["_", "self", "Self", "super", "crate"].contains(&name)).then(|| Ident::new_raw(name, span))
 }

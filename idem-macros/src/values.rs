@@ -2,14 +2,15 @@
 
 use std::time::Duration;
 
-use proc_macro2::TokenStream;
-use quote::{ToTokens, quote};
+use quote::ToTokens;
 use syn::parse::Parser;
 use syn::punctuated::Punctuated;
 use syn::{Error, Expr, Lit, LitStr, Result, Token, UnOp};
 
 use crate::diagnostics::{closest, one_of};
 use crate::options::{Form, Setting};
+use crate::receiver;
+use crate::syntax::{literal, root_of, ungroup};
 
 /// The runtime's limit on every duration.
 const LONGEST: Duration = Duration::from_hours(36_525 * 24);
@@ -21,28 +22,8 @@ pub enum Time {
     Computed(Box<Expr>),
 }
 
-impl ToTokens for Time {
-    fn to_tokens(&self, tokens: &mut TokenStream) {
-        match self {
-            Self::Fixed(time) => {
-                let (seconds, nanos) = (time.as_secs(), time.subsec_nanos());
-                tokens.extend(quote!(const { ::core::time::Duration::new(#seconds, #nanos) }));
-            }
-            Self::Computed(expr) => expr.to_tokens(tokens),
-        }
-    }
-}
-
-/// Looks through the invisible groups that `macro_rules` puts round its fragments.
-pub fn ungroup(mut expr: &Expr) -> &Expr {
-    while let Expr::Group(group) = expr {
-        expr = &group.expr;
-    }
-    expr
-}
-
-pub fn literal(expr: &Expr) -> Option<&Lit> {
-    if let Expr::Lit(expr) = ungroup(expr) { Some(&expr.lit) } else { None }
+fn is_integer_type(suffix: &str) -> bool {
+    suffix.strip_prefix(['u', 'i']).is_some_and(|width| width == "size" || width.parse::<u8>().is_ok())
 }
 
 fn is_negative(expr: &Expr) -> bool {
@@ -80,8 +61,11 @@ impl Setting {
         if let Some(Lit::Str(text)) = literal(&expr) {
             return Ok(text.clone());
         }
-        let written = expr.to_token_stream().to_string().replace(' ', "");
-        Err(self.error(format!("`{0}` takes a string; write `{0} = {written:?}`", self.name)))
+        let written = root_of(&expr).map_or_else(
+            || "..".into(),
+            |_| expr.to_token_stream().to_string().replace([' ', '&', '*'], "").replace(receiver::RENAMED, "self"),
+        );
+        Err(self.error(format!("`{0}` takes a string literal; write `{0} = {written:?}`", self.name)))
     }
 
     /// An operation's or a quota's name.
@@ -90,7 +74,8 @@ impl Setting {
             Some(Lit::Str(text)) if text.value().trim().is_empty() => {
                 Err(self.error("`name` is empty; give one such as \"payments.charge\""))
             }
-            _ => self.expr(),
+            Some(Lit::Str(_)) | None => self.expr(),
+            Some(_) => Err(self.error("`name` takes a string; give one such as \"payments.charge\"")),
         }
     }
 
@@ -114,7 +99,15 @@ impl Setting {
         match &self.form {
             Form::Flag => Ok(true),
             Form::Value(value) if let Some(Lit::Bool(on)) = literal(value) => Ok(on.value),
-            _ => Err(self.error(format!("`{0}` is a switch; write just `{0}`", self.name))),
+            _ => Err(self.error(format!("`{0}` is a switch; write `{0}` or `{0} = false`", self.name))),
+        }
+    }
+
+    /// A switch that an expression can set too.
+    pub fn condition(&self) -> Result<Expr> {
+        match &self.form {
+            Form::Value(value) if literal(value).is_none() => self.expr(),
+            _ => self.flag().map(|on| syn::parse_quote!(#on)),
         }
     }
 
@@ -141,6 +134,14 @@ impl Setting {
         Ok(expr)
     }
 
+    /// The same, for a whole number.
+    pub fn count(&self, least: u8, meaning: &str) -> Result<Expr> {
+        match literal(&self.expr()?) {
+            Some(Lit::Float(_)) => Err(self.error(format!("`{}` takes a whole number", self.name))),
+            _ => self.number(least, meaning),
+        }
+    }
+
     /// Whether the value is the string `word`.
     pub fn is(&self, word: &str) -> bool {
         self.string().is_ok_and(|text| text.value().trim() == word)
@@ -150,11 +151,12 @@ impl Setting {
         const FORMS: &str = "write seconds as `30`, or a string such as `\"250ms\"`, `\"1h30m\"` or `\"7d\"`";
         let (expr, name) = (self.expr()?, &self.name);
         let text = match literal(&expr) {
-            Some(Lit::Int(seconds)) if seconds.suffix().is_empty() || seconds.suffix().starts_with(['u', 'i']) => {
+            Some(Lit::Int(seconds)) if seconds.suffix().is_empty() || is_integer_type(seconds.suffix()) => {
                 seconds.base10_digits().to_owned()
             }
             Some(Lit::Int(with_unit)) => return Err(self.error(format!("add quotes: `{name} = \"{with_unit}\"`"))),
             Some(Lit::Str(text)) => text.value(),
+            None if expr.to_token_stream().to_string() == "forever" => "forever".into(),
             None if !is_negative(&expr) => return Ok(Time::Computed(Box::new(expr))),
             _ => return Err(self.error(format!("`{name}` is not a duration; {FORMS}"))),
         };
@@ -187,5 +189,13 @@ impl Setting {
 /// A bare number counts seconds, as it does outside a string.
 fn parse_time(text: &str) -> std::result::Result<Duration, humantime::DurationError> {
     let unit = if text.trim().bytes().all(|byte| byte.is_ascii_digit()) { "s" } else { "" };
-    humantime::parse_duration(&format!("{}{unit}", text.trim()))
+    let (mut rest, mut sum) = (&*format!("{}{unit}", text.trim()), Duration::ZERO);
+    // Term by term, because humantime panics on some sums that overflow.
+    while !rest.is_empty() {
+        let from_unit = rest.trim_start_matches(|c: char| !c.is_alphabetic());
+        let later = from_unit.trim_start_matches(|c: char| !c.is_ascii_digit());
+        sum = sum.saturating_add(humantime::parse_duration(&rest[..rest.len() - later.len()])?);
+        rest = later;
+    }
+    Ok(sum)
 }

@@ -1,6 +1,13 @@
 //! What the macros expand to. Nothing here is public API.
 //!
 //! Each bound that a user's code can fail is a trait of this module, so that the compiler's message is idem's own.
+//! Three habits keep that to one message, which points nowhere but at the user's code:
+//!
+//! - The expansion calls the trait's own method. A function with the trait as a bound would be quoted in a note.
+//! - Where later code has the same bounds, the method returns an associated type. If the trait does not hold that type
+//!   is unknown, and the compiler says nothing more about the code that uses it.
+//! - The compiler takes a lone blanket impl's associated type without looking at its bounds, so such an impl has a
+//!   [`Decoy`] beside it.
 
 use std::borrow::Borrow;
 use std::marker::PhantomData;
@@ -16,91 +23,73 @@ use crate::call::{Plan, Prepared};
 use crate::context::Outcome;
 use crate::error::Error;
 pub use crate::failure::Failure;
-use crate::failure::{Fallible, FinalRule, Rule};
+use crate::failure::{FinalRule, Rule};
 use crate::key::Operation;
 pub use crate::key::{Key, Site};
-pub use crate::retry::{Retry, in_time};
-use crate::runtime::Idem;
+pub use crate::retry::{Retry, RetryBudget, in_time};
+pub use crate::runtime::Idem;
 pub use crate::subject::Keyless;
 
-/// Defines a trait that holds for all types that meet its bounds, and that explains itself where one does not.
-macro_rules! requirement {
-    ($name:ident: [$($bound:tt)*], $($diagnostic:tt)*) => {
-        #[diagnostic::on_unimplemented($($diagnostic)*)]
-        pub trait $name: $($bound)* {}
+/// Nothing implements this.
+pub trait Never {}
 
-        #[diagnostic::do_not_recommend]
-        impl<T: ?Sized + $($bound)*> $name for T {}
-    };
-}
-
-requirement! {
-    KeyPart: [Serialize],
-    message = "`{Self}` cannot be a part of a key, because it does not implement `Serialize`",
-    label = "in this key",
-    note = "derive `serde::Serialize` for it, or name one of its fields or methods, as in `{{req.id}}`",
-}
-
-requirement! {
-    Comparable: [Serialize],
-    message = "`{Self}` cannot be compared between duplicates, because it does not implement `Serialize`",
-    label = "idem compares this, to catch a key that is reused for another request",
-    note = "if it is not a part of the request, add it to `skip(..)`; otherwise derive `serde::Serialize` for it",
-}
-
-requirement! {
-    Storable: [Serialize + DeserializeOwned],
-    message = "`{Self}` cannot be stored and replayed",
-    label = "idem stores this for duplicates",
-    note = "it must own its data, and derive `serde::Serialize` and `serde::Deserialize`",
-}
-
-requirement! {
-    Refusable: [From<Error>],
-    message = "`{Self}` cannot hold idem's errors, because it does not implement `From<idem_runtime::Error>`",
-    label = "idem returns its refusals as this function's error",
-    note = "if the type is yours, implement it; with thiserror: `#[error(transparent)] Idem(#[from] idem_runtime::Error)`",
-    note = "otherwise say what to return instead: `on_refusal = |refusal| Err(..)`",
-}
-
-requirement! {
-    Repeatable: [Clone],
-    message = "`{Self}` cannot be given to more than one attempt, because it does not implement `Clone`",
-    label = "each attempt gets a clone of this",
-    note = "add it to `lend(..)` so that each attempt borrows it, or take it by reference",
-}
-
-requirement! {
-    Detachable: [ToOwned],
-    message = "`{Self}` cannot be taken along by a detached call, because it does not implement `Clone`",
-    label = "the call can outlive this borrow",
-    note = "implement `Clone` for it, or pass it in an `Arc`; a method can take `self: Arc<Self>`",
-}
-
-impl Key {
-    #[doc(hidden)]
-    #[inline]
-    pub fn __part<T: KeyPart + ?Sized>(self, value: &T) -> Self {
-        self.part(value)
-    }
-}
-
-impl Plan {
-    #[doc(hidden)]
-    #[inline]
-    pub fn __compare<T: Comparable + ?Sized>(self, value: &T) -> Self {
-        self.compare(value)
-    }
-}
+/// Marks an impl that never applies. It is there to make the compiler choose between two.
+pub struct Decoy;
 
 #[inline]
 pub fn plan(idem: Option<Idem>, operation: Operation, key: Key) -> Plan {
     Plan::new(idem.or_else(Idem::find), operation, key)
 }
 
-#[inline]
-pub fn runtime(idem: &Idem) -> Option<Idem> {
-    Some(idem.clone())
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a duration",
+    label = "expected a `std::time::Duration`",
+    note = "only a literal counts as seconds; wrap anything else, as in `Duration::from_secs(..)`"
+)]
+pub trait Time {
+    fn duration(self) -> Duration;
+}
+
+#[diagnostic::do_not_recommend]
+impl Time for Duration {
+    #[inline]
+    fn duration(self) -> Self {
+        self
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be a part of a key, because it does not implement `Serialize`",
+    label = "in this key",
+    note = "derive `serde::Serialize` for it, or name one of its fields or methods, as in `{{req.id}}`"
+)]
+pub trait KeyPart {
+    fn add(key: Key, part: &Self) -> Key;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Serialize + ?Sized> KeyPart for T {
+    #[inline]
+    fn add(key: Key, part: &Self) -> Key {
+        key.part(part)
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be compared between duplicates, because it does not implement `Serialize`",
+    label = "idem compares this, to catch a key that is reused for another request",
+    note = "if it is not a part of the request, add it to `skip(..)`; otherwise derive `serde::Serialize` for it"
+)]
+pub trait Comparable {
+    fn add(plan: Plan, value: &Self) -> Plan;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Serialize + ?Sized> Comparable for T {
+    #[inline]
+    fn add(plan: Plan, value: &Self) -> Plan {
+        plan.compare(value)
+    }
 }
 
 /// An argument on its way into an attempt. It is never `Copy`, so a closure that takes from it captures it by value.
@@ -113,18 +102,25 @@ impl<T> Moved<T> {
     }
 }
 
-#[inline]
-pub fn cloned<T: Repeatable>(argument: &T) -> Moved<T> {
-    Moved(argument.clone())
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be given to more than one attempt, because it does not implement `Clone`",
+    label = "each attempt gets a clone of this",
+    note = "add it to `lend(..)` so that each attempt borrows it, or take it by reference"
+)]
+pub trait Repeatable: Sized {
+    fn repeat(&self) -> Moved<Self>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Clone> Repeatable for T {
+    #[inline]
+    fn repeat(&self) -> Moved<Self> {
+        Moved(self.clone())
+    }
 }
 
 /// A copy of a borrowed argument, for a detached call to borrow from.
 pub struct Kept<T: ToOwned + ?Sized>(T::Owned);
-
-#[inline]
-pub fn kept<T: Detachable + ?Sized>(argument: &T) -> Kept<T> {
-    Kept(argument.to_owned())
-}
 
 impl<T: ToOwned + ?Sized> Kept<T> {
     #[inline]
@@ -133,23 +129,144 @@ impl<T: ToOwned + ?Sized> Kept<T> {
     }
 }
 
-/// The function's return type `R`, which is `Result<T, E>`. All that depends on those types goes through here.
-pub struct Returns<R, T, E>(PhantomData<fn(R, T, E)>);
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be taken along by a detached call, because it does not implement `Clone`",
+    label = "the call can outlive this borrow",
+    note = "implement `Clone` for it, or pass it in an `Arc`; a method can take `self: Arc<Self>`"
+)]
+pub trait Detachable<Impl> {
+    type Kept;
 
-#[inline]
-pub fn returns<R: Fallible<Value = T, Error = E>, T, E>() -> Returns<R, T, E> {
-    Returns(PhantomData)
+    fn keep(&self) -> Self::Kept;
 }
 
-impl<R, T, E> Clone for Returns<R, T, E> {
+#[diagnostic::do_not_recommend]
+impl<T: ToOwned + ?Sized> Detachable<()> for T {
+    type Kept = Kept<T>;
+
+    #[inline]
+    fn keep(&self) -> Kept<T> {
+        Kept(self.to_owned())
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Never + ?Sized> Detachable<Decoy> for T {
+    type Kept = ();
+
+    fn keep(&self) {}
+}
+
+#[diagnostic::on_unimplemented(
+    message = "idem's attributes need a function that returns a `Result`, not `{Self}`",
+    label = "idem tells success from failure by this",
+    note = "return `Result<{Self}, E>`"
+)]
+pub trait ReturnType {
+    type Returns;
+
+    fn returns(_: PhantomData<Self>) -> Self::Returns;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T, E> ReturnType for Result<T, E> {
+    type Returns = Returns<T, E>;
+
+    #[inline]
+    fn returns(_: PhantomData<Self>) -> Returns<T, E> {
+        Returns(PhantomData)
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be stored and replayed",
+    label = "idem stores this for duplicates",
+    note = "it must own its data, and derive `serde::Serialize` and `serde::Deserialize`"
+)]
+pub trait Storable<E, Impl>: Sized {
+    type Checked;
+
+    fn check(returns: Returns<Self, E>) -> Self::Checked;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Serialize + DeserializeOwned, E> Storable<E, ()> for T {
+    type Checked = Returns<T, E>;
+
+    #[inline]
+    fn check(returns: Returns<T, E>) -> Returns<T, E> {
+        returns
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Never, E> Storable<E, Decoy> for T {
+    type Checked = ();
+
+    fn check(_: Returns<T, E>) {}
+}
+
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot hold idem's errors, because it does not implement `From<idem_runtime::Error>`",
+    label = "idem returns its refusals as this function's error",
+    note = "if it is yours, implement that; with thiserror: `#[error(transparent)] Idem(#[from] idem_runtime::Error)`",
+    note = "otherwise say what to return instead: `on_refusal = |refusal| Err(..)`"
+)]
+pub trait Refusable: Sized {
+    fn finish<T>(result: Result<T, Failure<Self>>) -> Result<T, Self>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<E: From<Error>> Refusable for E {
+    #[inline]
+    fn finish<T>(result: Result<T, Failure<E>>) -> Result<T, E> {
+        result.map_err(Failure::into_error)
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be stored and replayed as a `{E}`",
+    label = "idem stores what this returns",
+    note = "derive `serde::Serialize` and `serde::Deserialize` for `{Self}`, and implement `From<{Self}>` for `{E}`"
+)]
+pub trait FinalError<E, Impl>: Sized {
+    type Checked<F>;
+
+    fn check<F>(rule: Classifier<F, E, Self>) -> Self::Checked<F>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<K: Serialize + DeserializeOwned, E: From<K>> FinalError<E, ()> for K {
+    type Checked<F> = F;
+
+    #[inline]
+    fn check<F>(rule: Classifier<F, E, K>) -> F {
+        rule.0
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<K: Never, E> FinalError<E, Decoy> for K {
+    type Checked<F> = ();
+
+    fn check<F>(_: Classifier<F, E, K>) {}
+}
+
+/// A `final_err` function from `&E` to `Option<K>`.
+pub struct Classifier<F, E, K>(F, PhantomData<fn(E, K)>);
+
+/// Says that the function returns `Result<T, E>`. All that depends on those types goes through here.
+pub struct Returns<T, E>(PhantomData<fn(T, E)>);
+
+impl<T, E> Clone for Returns<T, E> {
     fn clone(&self) -> Self {
         *self
     }
 }
 
-impl<R, T, E> Copy for Returns<R, T, E> {}
+impl<T, E> Copy for Returns<T, E> {}
 
-impl<R: Fallible<Value = T, Error = E>, T, E> Returns<R, T, E> {
+impl<T, E> Returns<T, E> {
     #[inline]
     pub fn test<F: Fn(&E) -> bool>(self, rule: F) -> F {
         rule
@@ -161,30 +278,30 @@ impl<R: Fallible<Value = T, Error = E>, T, E> Returns<R, T, E> {
     }
 
     #[inline]
-    pub fn final_rule<K, F: Fn(&E) -> Option<K>>(self, rule: F) -> F {
-        rule
+    pub fn classifier<K, F: Fn(&E) -> Option<K>>(self, rule: F) -> Classifier<F, E, K> {
+        Classifier(rule, PhantomData)
     }
 
     #[inline]
-    pub fn attempt<Fut: Future<Output = R>>(
+    pub fn attempt<Fut: Future<Output = Result<T, E>>>(
         self,
         call: &mut Prepared<impl FinalRule<E>, impl Rule<E, bool>>,
         body: impl FnOnce() -> Fut,
     ) -> impl Future<Output = Result<Outcome<T>, Failure<E>>>
     where
-        T: Storable,
+        T: Serialize + DeserializeOwned,
     {
         call.attempt(body)
     }
 
     #[inline]
-    pub fn detached<Fut: Future<Output = R> + Send, F, U>(
+    pub fn detached<Fut: Future<Output = Result<T, E>> + Send, F, U>(
         self,
         call: &mut Prepared<F, U>,
         body: impl FnOnce() -> Fut + Send + 'static,
     ) -> impl Future<Output = Result<Outcome<T>, Failure<E>>>
     where
-        T: Storable + Send + 'static,
+        T: Serialize + DeserializeOwned + Send + 'static,
         E: Send + 'static,
         F: FinalRule<E> + Clone + Send + Sync + 'static,
         U: Rule<E, bool> + Clone + Send + Sync + 'static,
@@ -192,40 +309,26 @@ impl<R: Fallible<Value = T, Error = E>, T, E> Returns<R, T, E> {
         call.detached(body)
     }
 
+    /// An idempotent attempt's result, as the layers round it see it.
     #[inline]
     pub fn value(self, result: Result<Outcome<T>, Failure<E>>) -> Result<T, Failure<E>> {
         result.map(|outcome| outcome.value)
     }
 
+    /// The body's result, where idem too can fail the call.
     #[inline]
-    pub fn open(self, output: R) -> Result<T, E> {
-        output.into_result()
+    pub fn sorted(self, result: Result<T, E>) -> Result<T, Failure<E>> {
+        result.map_err(Failure::Body)
+    }
+
+    /// A result of the function's own type.
+    #[inline]
+    pub fn plain(self, result: Result<T, E>) -> Result<T, E> {
+        result
     }
 
     #[inline]
-    pub fn sorted(self, output: R) -> Result<T, Failure<E>> {
-        output.into_result().map_err(Failure::Body)
-    }
-
-    #[inline]
-    pub fn close(self, result: Result<T, E>) -> R {
-        R::from_result(result)
-    }
-
-    #[inline]
-    pub fn finish(self, result: Result<T, Failure<E>>) -> R
-    where
-        E: Refusable,
-    {
-        R::from_result(result.map_err(Failure::into_error))
-    }
-
-    #[inline]
-    pub fn answer(self, result: Result<T, Failure<E>>, on_refusal: impl FnOnce(Error) -> R) -> R {
-        match result.map_err(Failure::into_body) {
-            Ok(value) => R::from_result(Ok(value)),
-            Err(Ok(error)) => R::from_result(Err(error)),
-            Err(Err(refusal)) => on_refusal(refusal),
-        }
+    pub fn answer(self, result: Result<T, Failure<E>>, on_refusal: impl FnOnce(Error) -> Result<T, E>) -> Result<T, E> {
+        result.or_else(|failure| failure.into_body().map_or_else(on_refusal, Err))
     }
 }
