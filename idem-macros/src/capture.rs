@@ -30,14 +30,22 @@ pub struct Capture {
 impl Capture {
     pub fn new(stack: &Stack) -> Self {
         let mut capture = Self::default();
+        let is_db = |argument: &Argument| stack.sql().is_some_and(|sql| sql.db == argument.ident);
+        if let Some(Argument { ident, mutable, .. }) = stack.function.named().find(|it| is_db(it)) {
+            // The body gets the connection from idem's transaction.
+            let (quiet, mutability) = (quiet(), mutable.then(|| quote!(mut)));
+            capture.once.extend(mutable.then(|| quote!(#quiet let _ = &mut #ident;)));
+            capture.inside.extend(quote_spanned!(Span::mixed_site()=> #quiet let #mutability #ident = db.take();));
+        }
+        let arguments = stack.function.arguments.iter().filter(|it| !is_db(it));
         if stack.retry.is_none() && !stack.is_detached() {
             // A future drops what it has captured in the order of first use, and a function in reverse.
-            for Argument { ident, cfgs, .. } in stack.function.arguments.iter().rev() {
+            for Argument { ident, cfgs, .. } in arguments.rev() {
                 let quiet = quiet();
                 capture.inside.extend(quote!(#(#cfgs)* #quiet let _ = &#ident;));
             }
         } else {
-            for (position, argument) in stack.function.arguments.iter().enumerate() {
+            for (position, argument) in arguments.enumerate() {
                 // The body cannot use a `_`, but a guard must last as long as the body does.
                 if argument.role != Role::Ignored || (stack.retry.is_none() && argument.passing == Passing::Owned) {
                     capture.hand_over(stack, position, argument);
@@ -86,8 +94,8 @@ impl Capture {
         let body = stack.function.body.clone();
         let body = if self.renames_self { receiver::rename(body) } else { body };
         let capture = (stack.retry.is_none() || stack.is_detached()).then(|| quote!(move));
-        quote_spanned! {Span::mixed_site()=>
-            #capture || async #capture {
+        let future = quote_spanned! {Span::mixed_site()=>
+            async #capture {
                 // Never taken. It tells `?` and `return` in the body which type to convert to.
                 #quiet
                 if let ::core::option::Option::Some(never) = ::core::option::Option::None::<#output> {
@@ -99,6 +107,10 @@ impl Capture {
                 #[allow(unreachable_code)]
                 output
             }
+        };
+        if stack.sql().is_none() {
+            return quote!(#capture || #future);
         }
+        quote_spanned!(Span::mixed_site()=> #capture |db| { let db = __idem::Moved(db); #future })
     }
 }

@@ -1,6 +1,6 @@
 //! The code that replaces the body. It cannot fail: `stack` has checked everything.
 //!
-//! The layers nest one way, from the outside in: retry, idempotent, the body. Each passes a typed failure outwards,
+//! The layers nest one way, from the outside in: retry, idempotent, quota, the body. Each passes a typed failure outwards,
 //! and only the last line turns that into the user's error.
 
 use proc_macro2::{Span, TokenStream};
@@ -11,9 +11,12 @@ use syn::{Expr, Ident};
 use crate::argument::{Argument, Role};
 use crate::capture::{Capture, quiet};
 use crate::idempotent::{Compared, Idempotent, Strategy, Ttl};
+use crate::quota::Quota;
 use crate::retryable::Retryable;
+use crate::sql::{Demand, Row, Sql};
 use crate::stack::Stack;
 use crate::syntax::ungroup;
+use crate::template::Template;
 use crate::values::Time;
 
 /// A variable of every expansion, by which a later attribute can tell that it was missed.
@@ -67,19 +70,44 @@ impl Stack {
         let (import, output) = (import(&self.path), &self.function.output);
         let returns = quote_spanned!(at(output)=> __idem::ReturnType::returns(::core::marker::PhantomData::<#output>));
         let capture = Capture::new(self);
-        let call = self.idempotent.as_ref().map_or_else(|| self.keyless(), |idempotent| self.plan(idempotent));
+        let call = match &self.idempotent {
+            Some(idempotent) => Some(self.plan(idempotent)),
+            None => self.retry.as_ref().map(|_| self.keyless()),
+        };
+        let call = call.map(|call| hygienic!(let mut call = #call;));
+        let quotas = self.quotas();
+        let quotas = (self.idempotent.is_none() && !quotas.is_empty())
+            .then(|| hygienic!(let quotas = __idem::Quotas::default() #(.and(#quotas))*;));
         let (policy, attempt) = (self.retry.as_ref().map(policy), self.attempt(&capture));
         let after = if self.can_refuse() { quote!(after) } else { quote!(after_error) };
         let run = if policy.is_some() { hygienic!(__idem::repeat!(policy, #after, call, #attempt)) } else { attempt };
         let (once, finish) = (&capture.once, self.finish(&run));
-        hygienic! {
-            #import
+        let statements = hygienic! {
             #once
             let returns = #returns;
-            let mut call = #call;
+            #call
+            #quotas
             #policy
             #finish
-        }
+        };
+        let Some(sql) = self.sql() else { return quote!(#import #statements) };
+        quote_spanned!(Span::mixed_site().located_at(sql.span)=> #import __idem::with_sql! { #statements })
+    }
+
+    /// An expression of type `Quota` for each `#[quota]`.
+    fn quotas(&self) -> Vec<TokenStream> {
+        let units = |units: &Expr| quote_spanned!(at(units)=> __idem::Units::units(#units));
+        let expand = |quota: &Quota| {
+            let (runtime, name, limit) = (self.runtime(), label(Some(&quota.name)), units(&quota.limit));
+            let options = [
+                option("key", quota.key.as_ref().map(Template::expand)),
+                timed("per", quota.per.as_ref()),
+                option("utc_offset", typed(quota.utc_offset.as_ref(), &quote!(::core::primitive::i32))),
+                option("cost", quota.cost.as_ref().map(units)),
+            ];
+            quote!(__idem::quota(#runtime, #name, #limit) #(#options)*)
+        };
+        self.quotas.iter().map(expand).collect()
     }
 
     fn runtime(&self) -> TokenStream {
@@ -121,12 +149,14 @@ impl Stack {
             switch("run_on_missing_key", idempotent.key_optional),
             option("final_err", final_err),
             option("unsure_err", idempotent.unsure_err.as_ref().map(|it| rule("test", it))),
+            option("in_transaction", idempotent.sql.as_ref().map(guard)),
         ];
+        let quotas = self.quotas();
         hygienic!({
             #quiet
             let plan = __idem::plan(#runtime, #operation, #key);
             #(#compare)*
-            plan #(#options)* .prepare()
+            plan #(.quota(#quotas))* #(#options)* .prepare()
         })
     }
 
@@ -139,12 +169,24 @@ impl Stack {
             Some(Idempotent { detach: Some(detach), .. }) => {
                 quote_spanned!(Span::mixed_site().located_at(*detach)=> #storable.detached(&mut call, #body))
             }
+            Some(Idempotent { sql: Some(Sql { db, .. }), .. }) => hygienic!(async {
+                match #storable.begin(&mut call, &mut *#db).await {
+                    __idem::Entry::Open(mut open) => {
+                        let output = open.enter(#body).await;
+                        open.end(output).await
+                    }
+                    __idem::Entry::Over(result) => result,
+                }
+            }),
             Some(_) => hygienic!(#storable.attempt(&mut call, #body)),
-            None => hygienic!(call.attempt(#body)),
+            None if self.quotas.is_empty() => hygienic!(call.attempt(#body)),
+            None if self.retry.is_none() => hygienic!(quotas.try_run(#body)),
+            None => hygienic!(call.attempt(|| quotas.try_run(#body))),
         };
         let convert = match (&self.idempotent, self.can_refuse()) {
             (Some(_), _) => quote!(value),
-            (None, true) => quote!(sorted),
+            (None, true) if self.quotas.is_empty() => quote!(sorted),
+            (None, true) => quote!(metered),
             (None, false) => quote!(plain),
         };
         if self.retry.as_ref().is_some_and(|retry| retry.timeout.is_some()) {
@@ -204,11 +246,35 @@ impl Stack {
     }
 }
 
+/// An expression of type `Option<Guard>`.
+fn guard(sql: &Sql) -> TokenStream {
+    let Sql { db, span, guard } = sql;
+    let database = quote_spanned!(Span::mixed_site().located_at(*span)=> __idem::Connection::site(&*#db));
+    let Some((Row { table, columns }, demand)) = guard else { return quote!(#database.no_guard()) };
+    let value = |value: &Expr| quote_spanned!(at(value)=> &(#value));
+    let (names, values) = (columns.iter().map(|it| &it.0), columns.iter().map(|it| value(&it.1)));
+    let demand = match demand {
+        Demand::Lock => quote!(locked()),
+        Demand::Version { column, version } => {
+            let version = value(version);
+            quote!(at_version(#column, #version))
+        }
+        Demand::State { column, from, to } => {
+            let (from, to) = (from.iter().map(value), value(to));
+            quote!(moving(#column, &[#(#from),*], #to))
+        }
+    };
+    quote!(::core::option::Option::Some(#database.row(#table) #(.matching(#names, #values))* .#demand))
+}
+
+fn label(name: Option<&Expr>) -> Option<TokenStream> {
+    typed(name, &quote!(&'static ::core::primitive::str))
+}
+
 /// The operation that has `name`, or else the path of the function.
 fn operation(name: Option<&Expr>) -> TokenStream {
-    let name = typed(name, &quote!(&'static ::core::primitive::str));
     let lookup =
-        name.map_or_else(|| quote!(around(::core::any::type_name_of_val(&|| ()))), |name| quote!(named(#name)));
+        label(name).map_or_else(|| quote!(around(::core::any::type_name_of_val(&|| ()))), |name| quote!(named(#name)));
     quote!({
         static __IDEM_SITE: __idem::Site = __idem::Site::new();
         __IDEM_SITE.#lookup

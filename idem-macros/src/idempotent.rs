@@ -8,6 +8,7 @@ use crate::argument::{Argument, Passing, Role};
 use crate::diagnostics::{Errors, closest};
 use crate::function::Function;
 use crate::options::{Options, Setting};
+use crate::sql::Sql;
 use crate::syntax::root_of;
 use crate::template::Template;
 use crate::values::Time;
@@ -17,6 +18,7 @@ pub struct Idempotent {
     pub name: Option<Expr>,
     pub ttl: Option<Ttl>,
     pub strategy: Strategy,
+    pub sql: Option<Sql>,
     pub compared: Vec<Compared>,
     pub wait: Option<Time>,
     pub lease: Option<Time>,
@@ -37,6 +39,16 @@ pub enum Ttl {
 pub enum Strategy {
     Lock,
     Token,
+    Unique,
+    Pessimistic,
+    Optimistic,
+    State,
+}
+
+impl Strategy {
+    pub fn word(self) -> &'static str {
+        STRATEGIES[self as usize].0
+    }
 }
 
 /// A value that duplicates must repeat.
@@ -56,25 +68,30 @@ impl Compared {
     }
 }
 
-const STRATEGIES: &[(&str, Strategy)] = &[("lock", Strategy::Lock), ("token", Strategy::Token)];
+const STRATEGIES: &[(&str, Strategy)] = &[
+    ("lock", Strategy::Lock),
+    ("token", Strategy::Token),
+    ("unique", Strategy::Unique),
+    ("pessimistic", Strategy::Pessimistic),
+    ("optimistic", Strategy::Optimistic),
+    ("state", Strategy::State),
+];
 
 impl Idempotent {
     /// `plumbing` are the arguments that other options name, which are never compared.
     pub fn new(options: &Options, function: &Function, plumbing: &[Ident], errors: &mut Errors) -> Option<Self> {
         let example = example_key(function);
         options.require("key", &example, errors);
-        let strategy = options.read("strategy", errors, |it| it.choice(STRATEGIES)).unwrap_or(Strategy::Lock);
+        let chosen = options.read("strategy", errors, |it| it.choice(STRATEGIES));
+        let strategy = chosen.unwrap_or(Strategy::Lock);
+        // Which options apply cannot be told from a strategy that is mistyped.
+        let is_known = chosen.is_some() || options.lacks("strategy");
+        let sql = is_known.then(|| Sql::new(options, function, strategy, errors)).flatten();
+        let plumbing: Vec<_> = plumbing.iter().chain(sql.as_ref().map(|sql| &sql.db)).cloned().collect();
         let key = options.read("key", errors, |it| key(it, function, strategy, &example));
-        let ttl = options.read("ttl", errors, |it| match it.is("forever") {
-            true if options.lacks("name") => Err(it.error(
-                "results that are kept for ever would be lost when the function is renamed; \
-                 give it a lasting `name`, as in `name = \"payments.charge\"`",
-            )),
-            true => Ok(Ttl::Forever),
-            false => it.positive_time().map(Ttl::For),
-        });
+        let ttl = ttl(options, strategy, errors);
         let detach = options.read("detach", errors, |it| Ok(it.flag()?.then(|| it.name.span()))).flatten();
-        if detach.is_some() {
+        if detach.is_some() && matches!(strategy, Strategy::Lock | Strategy::Token) {
             check_detachable(function, errors);
         }
         // The compiler's own message for this is about the lifetimes of `Deserialize`.
@@ -86,7 +103,7 @@ impl Idempotent {
         };
         Some(Self {
             name: options.read("name", errors, Setting::label),
-            compared: compared(options, function, key.as_ref(), plumbing, errors),
+            compared: compared(options, function, key.as_ref(), &plumbing, errors),
             wait: options.read("wait", errors, Setting::time),
             lease: options.read("lease", errors, Setting::positive_time),
             final_err: options.read("final_err", errors, Setting::function),
@@ -96,9 +113,26 @@ impl Idempotent {
             key: key?,
             ttl,
             strategy,
+            sql,
             detach,
         })
     }
+}
+
+fn ttl(options: &Options, strategy: Strategy, errors: &mut Errors) -> Option<Ttl> {
+    let forever = |cause: &Setting| {
+        if !options.lacks("name") {
+            return Ok(Ttl::Forever);
+        }
+        Err(cause.error(
+            "results that are kept for ever would be lost when the function is renamed; \
+             give it a lasting `name`, as in `name = \"payments.charge\"`",
+        ))
+    };
+    if strategy == Strategy::Unique && options.lacks("ttl") {
+        return options.read("strategy", errors, forever);
+    }
+    options.read("ttl", errors, |it| if it.is("forever") { forever(it) } else { it.positive_time().map(Ttl::For) })
 }
 
 /// A template over the first argument, in its quotes.

@@ -1,7 +1,7 @@
 //! The macros of `idem-runtime`. Depend on that crate, which re-exports them.
 //!
 //! An attribute is parsed (`item`, `function`, `argument`, `options`, `values`, `template`), checked (`idempotent`,
-//! `retryable`, `stack`) and then expanded (`capture`, `expand`). No policy lives here.
+//! `sql`, `retryable`, `quota`, `stack`) and then expanded (`capture`, `expand`). No policy lives here.
 
 mod argument;
 mod async_trait;
@@ -12,8 +12,10 @@ mod function;
 mod idempotent;
 mod item;
 mod options;
+mod quota;
 mod receiver;
 mod retryable;
+mod sql;
 mod stack;
 mod syntax;
 mod template;
@@ -40,6 +42,12 @@ pub fn idempotent(options: proc_macro::TokenStream, item: proc_macro::TokenStrea
 #[proc_macro_attribute]
 pub fn retryable(options: proc_macro::TokenStream, item: proc_macro::TokenStream) -> proc_macro::TokenStream {
     attribute(Kind::Retryable, options.into(), item.into()).into()
+}
+
+#[doc = include_str!("../doc/quota.md")]
+#[proc_macro_attribute]
+pub fn quota(options: proc_macro::TokenStream, item: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    attribute(Kind::Quota, options.into(), item.into()).into()
 }
 
 /// What `key!` expands to. It takes the path of `idem_runtime`, and then the template.

@@ -14,6 +14,7 @@ use crate::diagnostics::{Errors, closest, one_of};
 pub enum Kind {
     Idempotent,
     Retryable,
+    Quota,
 }
 
 /// The options that hold for a whole stack of attributes.
@@ -35,26 +36,35 @@ const SYNONYMS: &[(&str, &[&str])] = &[
     ("when", &["if", "on", "retry_if", "retry_on", "condition", "predicate"]),
     ("deadline", &["max_elapsed_time", "total_timeout"]),
     ("recover", &["fallback"]),
+    ("db", &["conn", "connection", "tx", "pool"]),
+    ("row", &["table"]),
+    ("limit", &["max", "count", "rate", "capacity"]),
+    ("per", &["window", "period", "every", "interval"]),
+    ("utc_offset", &["offset", "timezone", "tz"]),
+    ("cost", &["weight", "amount", "units"]),
 ];
 
 impl Kind {
-    pub const ALL: [Self; 2] = [Self::Idempotent, Self::Retryable];
+    pub const ALL: [Self; 3] = [Self::Idempotent, Self::Retryable, Self::Quota];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Idempotent => "idempotent",
             Self::Retryable => "retryable",
+            Self::Quota => "quota",
         }
     }
 
     pub fn options(self) -> impl Iterator<Item = &'static str> {
         let own = match self {
             Self::Idempotent => {
-                "key ttl strategy name skip compare wait lease final_err unsure_err on_interrupt on_missing_key detach"
+                "key ttl strategy name skip compare wait lease final_err unsure_err on_interrupt on_missing_key detach \
+                 db row version state"
             }
             Self::Retryable => {
                 "attempts delay factor max_delay jitter when retry_after timeout deadline budget recover lend"
             }
+            Self::Quota => "name key limit per utc_offset cost",
         };
         own.split(' ').chain(SHARED)
     }

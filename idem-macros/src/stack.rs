@@ -14,7 +14,9 @@ use crate::function::Function;
 use crate::idempotent::Idempotent;
 use crate::item::Item;
 use crate::options::{Kind, Options, Setting};
+use crate::quota::Quota;
 use crate::retryable::Retryable;
+use crate::sql::Sql;
 use crate::syntax::{mentions, root_of, ungroup};
 
 /// One attribute as it was written.
@@ -55,6 +57,7 @@ pub struct Stack {
     pub function: Function,
     pub retry: Option<Retryable>,
     pub idempotent: Option<Idempotent>,
+    pub quotas: Vec<Quota>,
     pub runtime: Option<Expr>,
     pub on_refusal: Option<Expr>,
     /// Where `idem_runtime` is.
@@ -71,7 +74,7 @@ impl Stack {
         let errors = &mut Errors::default();
         let mut all: Vec<Options> = Vec::new();
         for Written { kind, span, arguments, .. } in written {
-            if all.iter().any(|earlier| earlier.kind == *kind) {
+            if *kind != Kind::Quota && all.iter().any(|earlier| earlier.kind == *kind) {
                 errors.push(Error::new(*span, format!("`#[{}]` is given twice; merge the two", kind.name())));
             } else {
                 all.push(Options::parse(*kind, *span, function.localize(arguments.clone()), errors));
@@ -83,10 +86,12 @@ impl Stack {
         let plumbing: Vec<_> = plumbing.map(|argument| argument.ident.clone()).into_iter().collect();
         let idempotent = of(Kind::Idempotent).and_then(|it| Idempotent::new(it, &function, &plumbing, errors));
         let retry = of(Kind::Retryable).map(|options| Retryable::new(options, &function, errors));
+        let quotas = all.iter().filter(|options| options.kind == Kind::Quota);
+        let quotas = quotas.filter_map(|options| Quota::new(options, &function, errors)).collect();
         let on_refusal = shared(&all, "on_refusal", errors, Setting::function);
         let path = shared(&all, "crate", errors, crate_path).unwrap_or_else(|| quote!(::idem_runtime));
         errors.check()?;
-        let mut stack = Self { function, retry, idempotent, runtime, on_refusal, path };
+        let mut stack = Self { function, retry, idempotent, quotas, runtime, on_refusal, path };
         for options in &all {
             stack.check(options, errors);
         }
@@ -99,9 +104,15 @@ impl Stack {
         self.idempotent.as_ref().is_some_and(|idempotent| idempotent.detach.is_some())
     }
 
+    pub fn sql(&self) -> Option<&Sql> {
+        self.idempotent.as_ref()?.sql.as_ref()
+    }
+
     /// Whether idem itself can fail the call.
     pub fn can_refuse(&self) -> bool {
-        self.idempotent.is_some() || self.retry.as_ref().is_some_and(|retry| retry.timeout.is_some())
+        self.idempotent.is_some()
+            || !self.quotas.is_empty()
+            || self.retry.as_ref().is_some_and(|retry| retry.timeout.is_some())
     }
 
     /// Whether each attempt borrows `argument` from its variable.
@@ -129,7 +140,7 @@ impl Stack {
         };
         forbid(
             "timeout",
-            self.idempotent.as_ref().is_some_and(|it| it.detach.is_none() && !it.rerun),
+            self.idempotent.as_ref().is_some_and(|it| it.detach.is_none() && !it.rerun && it.sql.is_none()),
             "`timeout` would cancel the body midway and leave its key interrupted; in `#[idempotent]`, add `detach` \
              to let the body finish, or `on_interrupt = \"rerun\"` if it is safe to run again",
         );

@@ -142,6 +142,11 @@ impl Setting {
         }
     }
 
+    /// Whether the value is spelled out, and not computed.
+    pub fn is_literal(&self) -> bool {
+        self.expr().is_ok_and(|expr| literal(&expr).is_some() || is_negative(&expr))
+    }
+
     /// Whether the value is the string `word`.
     pub fn is(&self, word: &str) -> bool {
         self.string().is_ok_and(|text| text.value().trim() == word)

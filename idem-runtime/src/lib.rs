@@ -75,7 +75,7 @@ pub use error::{Error, ErrorKind, StoreError};
 pub use event::{Decision, Event, Observer};
 pub use failure::Failure;
 pub use id::{CallId, ParseCallIdError};
-pub use idem_macros::{idempotent, retryable};
+pub use idem_macros::{idempotent, quota, retryable};
 pub use key::Key;
 pub use quota::{Allowance, Quota, Quotas};
 pub use records::{RecordHandle, Status, Value};

@@ -18,7 +18,6 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 pub use tokio::time::timeout;
 
-pub use crate::__repeat as repeat;
 use crate::call::{Plan, Prepared};
 use crate::context::Outcome;
 use crate::error::Error;
@@ -26,9 +25,14 @@ pub use crate::failure::Failure;
 use crate::failure::{FinalRule, Rule};
 use crate::key::Operation;
 pub use crate::key::{Key, Site};
+use crate::quota::Quota;
+pub use crate::quota::Quotas;
 pub use crate::retry::{Retry, RetryBudget, in_time};
 pub use crate::runtime::Idem;
+#[cfg(feature = "sql")]
+pub use crate::sql::{Connection, Entry};
 pub use crate::subject::Keyless;
+pub use crate::{__repeat as repeat, __with_sql as with_sql};
 
 /// Nothing implements this.
 pub trait Never {}
@@ -39,6 +43,45 @@ pub struct Decoy;
 #[inline]
 pub fn plan(idem: Option<Idem>, operation: Operation, key: Key) -> Plan {
     Plan::new(idem.or_else(Idem::find), operation, key)
+}
+
+#[inline]
+pub fn quota(idem: Option<Idem>, name: &'static str, limit: i128) -> Quota {
+    Quota::new(idem.or_else(Idem::find), name, limit)
+}
+
+/// Passes on code that needs a database, or says that there is none.
+#[doc(hidden)]
+#[macro_export]
+#[cfg(feature = "sql")]
+macro_rules! __with_sql {
+    ($($code:tt)*) => { $($code)* };
+}
+
+#[doc(hidden)]
+#[macro_export]
+#[cfg(not(feature = "sql"))]
+macro_rules! __with_sql {
+    ($($code:tt)*) => {
+        ::core::compile_error!("this strategy needs the `postgres`, `mysql` or `sqlite` feature of idem-runtime")
+    };
+}
+
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a number of units",
+    label = "expected an integer",
+    note = "quotas count whole units; count money in cents, for instance"
+)]
+pub trait Units {
+    fn units(self) -> i128;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: TryInto<i128>> Units for T {
+    #[inline]
+    fn units(self) -> i128 {
+        crate::quota::wide(self)
+    }
 }
 
 #[diagnostic::on_unimplemented(
@@ -307,6 +350,25 @@ impl<T, E> Returns<T, E> {
         U: Rule<E, bool> + Clone + Send + Sync + 'static,
     {
         call.detached(body)
+    }
+
+    #[cfg(feature = "sql")]
+    #[inline]
+    pub fn begin<'a, C: Connection, F: FinalRule<E>>(
+        self,
+        call: &'a mut crate::sql::Transacted<F, C::Database>,
+        db: &'a mut C,
+    ) -> impl Future<Output = Entry<Box<crate::sql::Open<'a, F, C>>, T, E>>
+    where
+        T: DeserializeOwned,
+    {
+        call.begin(db)
+    }
+
+    /// The result of a body under quotas.
+    #[inline]
+    pub fn metered(self, result: Result<T, Failure<E>>) -> Result<T, Failure<E>> {
+        result
     }
 
     /// An idempotent attempt's result, as the layers round it see it.

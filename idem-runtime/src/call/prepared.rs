@@ -8,7 +8,6 @@ use tracing::Instrument;
 
 use super::engine::{Request, Turn};
 use super::{Options, Plan, Rules, verdict};
-use crate::stages::Stages;
 use crate::context::{self, Frame, Outcome};
 use crate::error::{Error, ErrorKind};
 use crate::event::Decision;
@@ -16,6 +15,7 @@ use crate::failure::{Failure, FinalRule, Rule};
 use crate::id::Digest;
 use crate::quota::Quotas;
 use crate::runtime::Idem;
+use crate::stages::Stages;
 use crate::store::step::Terms;
 use crate::subject::{Progress, Subject};
 use crate::time::Millis;
@@ -146,7 +146,9 @@ impl<F, U> Prepared<F, U> {
         F: FinalRule<E>,
         U: Rule<E, bool>,
     {
-        Stages::new(self.begin(), |(turn, rules, frame)| (frame.enter(body), move |result| Turn::end(turn, rules, result)))
+        Stages::new(self.begin(), |(turn, rules, frame)| {
+            (frame.enter(body), move |result| Turn::end(turn, rules, result))
+        })
     }
 
     /// All that comes before the body. It breaks with the answer if the body is not to run.
@@ -159,17 +161,23 @@ impl<F, U> Prepared<F, U> {
         let error = match &self.path {
             Path::Protected(request) => match request.begin(&mut self.frame).await {
                 Ok(Ok(turn)) => return ControlFlow::Continue((turn, &self.rules, &mut self.frame)),
-                Ok(Err(record)) => match verdict::replay(&record, &self.rules.final_err, || request.report(Decision::Replayed)) {
-                    Err(Failure::Refused(error)) => error,
-                    replayed => return ControlFlow::Break(replayed),
-                },
+                Ok(Err(record)) => {
+                    match verdict::replay(&record, &self.rules.final_err, || request.report(Decision::Replayed)) {
+                        Err(Failure::Refused(error)) => error,
+                        replayed => return ControlFlow::Break(replayed),
+                    }
+                }
                 Err(error) => error,
             },
             Path::Unprotected { idem, rerun, quotas } => match quotas.take().await {
                 Ok(mut takes) => {
                     idem.report(self.name, None, Decision::Unprotected);
                     takes.keep_if_dropped();
-                    return ControlFlow::Continue((Turn { hold: None, takes, rerun: *rerun }, &self.rules, &mut self.frame));
+                    return ControlFlow::Continue((
+                        Turn { hold: None, takes, rerun: *rerun },
+                        &self.rules,
+                        &mut self.frame,
+                    ));
                 }
                 Err(error) => error,
             },

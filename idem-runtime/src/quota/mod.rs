@@ -59,7 +59,7 @@ pub struct Allowance {
 }
 
 /// Any integer. Only a `u128` can be too large, and then it stands for "more than any limit".
-fn wide(number: impl TryInto<i128>) -> i128 {
+pub(crate) fn wide(number: impl TryInto<i128>) -> i128 {
     number.try_into().unwrap_or(i128::MAX)
 }
 

@@ -7,8 +7,8 @@ use super::{Charge, Quota};
 use crate::error::{Error, ErrorKind};
 use crate::event::Decision;
 use crate::failure::Failure;
-use crate::stages::Stages;
 use crate::runtime::{self, Idem};
+use crate::stages::Stages;
 use crate::store::tally::GIVE_BACK_PATIENCE;
 use crate::store::{Tally, Usage};
 

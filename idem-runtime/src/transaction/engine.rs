@@ -165,10 +165,7 @@ impl<F, C: Connection> Open<'_, F, C> {
     }
 
     /// Commits or rolls back, as the body's `result` demands.
-    pub async fn end<T: Serialize, E>(
-        mut self: Box<Self>,
-        result: Result<T, E>,
-    ) -> Result<Outcome<T>, Failure<E>>
+    pub async fn end<T: Serialize, E>(mut self: Box<Self>, result: Result<T, E>) -> Result<Outcome<T>, Failure<E>>
     where
         F: FinalRule<E>,
     {

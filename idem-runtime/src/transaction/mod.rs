@@ -36,7 +36,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 #[doc(hidden)]
-pub use self::engine::{Entry, Transacted};
+pub use self::engine::{Entry, Open, Transacted};
 pub use self::guard::{Bind, Guard, Row};
 pub use self::session::Connection;
 use crate::call::Plan;

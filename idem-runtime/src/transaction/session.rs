@@ -1,9 +1,12 @@
 //! A transaction or a savepoint on the user's connection, which the body goes on using under its own type.
 
+use std::marker::PhantomData;
+
 use sqlx::pool::PoolConnection;
 use sqlx::{SqlSafeStr, Transaction};
 use sqlx_core::transaction::TransactionManager;
 
+use super::{Guard, Row};
 use crate::store::sql::driver::{Database, Driver};
 use crate::store::sql::table::{Failed, Table};
 
@@ -20,6 +23,25 @@ pub trait Connection: Send + sealed::Sealed {
 
     #[doc(hidden)]
     fn raw(&mut self) -> &mut <Self::Database as sqlx::Database>::Connection;
+
+    #[doc(hidden)]
+    fn site(&self) -> On<Self::Database> {
+        On(PhantomData)
+    }
+}
+
+/// Tells generated code which database a guard is for.
+pub struct On<DB>(PhantomData<fn(DB)>);
+
+#[expect(clippy::unused_self, reason = "it carries the type")]
+impl<DB: Database> On<DB> {
+    pub fn no_guard(self) -> Option<Guard<DB>> {
+        None
+    }
+
+    pub fn row(self, table: &str) -> Row<'_, DB> {
+        Row::of(table)
+    }
 }
 
 mod sealed {
