@@ -42,6 +42,26 @@ pub enum ErrorKind {
 }
 
 impl ErrorKind {
+    /// A name for it that never changes, for clients and metrics to go by: `in_progress`, `payload_mismatch`.
+    pub fn code(self) -> &'static str {
+        match self {
+            Self::InProgress => "in_progress",
+            Self::Store => "store",
+            Self::TimedOut => "timed_out",
+            Self::MissingKey => "missing_key",
+            Self::InvalidToken => "invalid_token",
+            Self::PayloadMismatch => "payload_mismatch",
+            Self::Interrupted => "interrupted",
+            Self::AlreadyDone => "already_done",
+            Self::StaleVersion => "stale_version",
+            Self::WrongState => "wrong_state",
+            Self::RowNotFound => "row_not_found",
+            Self::QuotaExceeded => "quota_exceeded",
+            Self::NotInstalled => "not_installed",
+            Self::Config => "config",
+        }
+    }
+
     fn message(self) -> &'static str {
         match self {
             Self::InProgress => "a call with this key is still running; try again shortly to get its result",
@@ -143,6 +163,11 @@ impl Error {
     pub(crate) fn into_store_error(self) -> StoreError {
         let Details { store, message, .. } = *self.0;
         store.unwrap_or_else(|| StoreError::lasting(message))
+    }
+
+    #[cfg(feature = "http")]
+    pub(crate) fn message(&self) -> &str {
+        &self.0.message
     }
 
     pub(crate) fn of_quota(mut self, name: &'static str) -> Self {

@@ -45,6 +45,8 @@ mod context;
 mod error;
 mod event;
 mod failure;
+#[cfg(feature = "http")]
+pub mod http;
 mod id;
 mod key;
 mod quota;

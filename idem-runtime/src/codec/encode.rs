@@ -26,6 +26,16 @@ pub(crate) fn encode_canonical<T: Serialize + ?Sized>(value: &T, out: &mut Vec<u
     value.serialize(&mut Encoder::<true> { out, depth: 0, limit: usize::MAX, entries: SmallVec::new() })
 }
 
+/// Rewrites `out` from `start` on as `pieces`, which cover all of that, in their order.
+#[inline]
+pub(crate) fn rearrange(out: &mut Vec<u8>, start: usize, pieces: impl Iterator<Item = Range<usize>> + Clone) {
+    if !pieces.clone().is_sorted_by_key(|piece| piece.start) {
+        let end = out.len();
+        pieces.for_each(|piece| out.extend_from_within(piece));
+        out.drain(start..end);
+    }
+}
+
 struct Encoder<'o, const CANONICAL: bool> {
     out: &'o mut Vec<u8>,
     depth: u16,
@@ -75,14 +85,9 @@ impl<'o, const CANONICAL: bool> Encoder<'o, CANONICAL> {
     fn sort(&mut self, first: usize) {
         let (entries, out) = (&mut self.entries[first..], &mut *self.out);
         if let [head, _, ..] = entries {
-            let unsorted = head.start..out.len();
+            let start = head.start;
             entries.sort_unstable_by_key(|entry| &out[entry.clone()]);
-            if !entries.is_sorted_by_key(|entry| entry.start) {
-                for entry in entries {
-                    out.extend_from_within(entry.clone());
-                }
-                out.drain(unsorted);
-            }
+            rearrange(out, start, entries.iter().cloned());
         }
         self.entries.truncate(first);
     }

@@ -10,6 +10,8 @@ mod item;
 use std::fmt;
 
 pub(crate) use decode::{decode, transcode};
+#[cfg(feature = "http")]
+pub(crate) use encode::rearrange;
 pub(crate) use encode::{encode, encode_canonical};
 pub(crate) use item::Item;
 
