@@ -1,39 +1,52 @@
 //! Where a trial keeps its records.
 
+use std::any::Any;
 use std::fmt;
 
 use idem_runtime::Idem;
 
+use crate::database::{Database, Server};
 use crate::redis_server::Redis;
 
 #[derive(Clone, Copy)]
 pub enum Backend {
     Memory,
     Redis,
+    /// With its default settings, so each commit goes to disk.
+    Postgres,
+    Sqlite,
 }
 
 /// An empty store, which lasts until this is dropped.
 pub struct Store {
     pub url: String,
-    _server: Option<Redis>,
+    _server: Box<dyn Any>,
 }
 
 impl Backend {
-    pub const ALL: [Self; 2] = [Self::Memory, Self::Redis];
+    pub const ALL: [Self; 4] = [Self::Memory, Self::Redis, Self::Postgres, Self::Sqlite];
 
-    pub fn start(self) -> Store {
+    pub async fn start(self) -> Store {
         match self {
-            Self::Memory => Store { url: "memory://".into(), _server: None },
+            Self::Memory => Store { url: "memory://".into(), _server: Box::new(()) },
             Self::Redis => {
                 let server = Redis::start();
-                Store { url: server.url(), _server: Some(server) }
+                Store { url: server.url(), _server: Box::new(server) }
+            }
+            Self::Postgres => {
+                let server = Server::postgres(&[]);
+                Store { url: server.postgres_schema().await.url, _server: Box::new(server) }
+            }
+            Self::Sqlite => {
+                let file = Database::sqlite().await;
+                Store { url: file.url.clone(), _server: Box::new(file) }
             }
         }
     }
 
     /// Runs `trial` with idem installed on an empty store.
     pub async fn host<T>(self, trial: impl Future<Output = T>) -> T {
-        let store = self.start();
+        let store = self.start().await;
         install(&store.url).await;
         trial.await
     }
@@ -49,6 +62,8 @@ impl fmt::Display for Backend {
         f.write_str(match self {
             Self::Memory => "memory",
             Self::Redis => "Redis",
+            Self::Postgres => "PostgreSQL",
+            Self::Sqlite => "SQLite",
         })
     }
 }

@@ -14,6 +14,9 @@ mod harness;
 mod orders;
 
 // The tests' servers come in as files, because their package turns on features that must not be measured.
+#[path = "../../tests/support/database.rs"]
+#[allow(dead_code, reason = "the tests use the rest")]
+mod database;
 #[path = "../../tests/support/process.rs"]
 #[allow(dead_code, reason = "the tests use the rest")]
 mod process;

@@ -4,7 +4,7 @@
 
 mod by_hand;
 mod caches;
-mod connection;
+pub mod connection;
 pub mod idem;
 mod idempotent_crate;
 mod work;

@@ -30,7 +30,7 @@ impl Work {
     }
 
     async fn total<C: Contender>(self, unit: Unit) -> Figure {
-        let (orders, store) = (Orders::new(self.keys), self.backend.start());
+        let (orders, store) = (Orders::new(self.keys), self.backend.start().await);
         let charge = open::<C>(&store).await;
         if self.replays.is_some() {
             // Shuffled, or the replays would walk through the heap in a straight line.

@@ -35,7 +35,7 @@ async fn trial(body: Duration) -> Vec<Figure> {
         make_first_calls(orders, body).await;
         return Vec::new();
     }
-    let store = Backend::Redis.start();
+    let store = Backend::Redis.start().await;
     backend::install(&store.url).await;
     let mut holder = this_program().env(HOLDER, &store.url).spawn().unwrap();
     holder.stdout.as_mut().unwrap().read_exact(&mut [0]).expect("the holder failed");

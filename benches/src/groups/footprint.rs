@@ -17,7 +17,7 @@ pub fn tables(scale: Scale) -> Vec<Table> {
 }
 
 async fn bytes_per_record<C: Contender>(keys: usize) -> Vec<Figure> {
-    let (orders, store) = (Orders::new(keys), Backend::Memory.start());
+    let (orders, store) = (Orders::new(keys), Backend::Memory.start().await);
     let charge = contenders::open::<C>(&store).await;
     let idle = resident_bytes();
     Load::once_each(orders).elapsed(charge).await;

@@ -2,7 +2,10 @@
 
 mod duplicate;
 mod footprint;
+mod http;
 mod memory;
+mod postgres;
+mod quota;
 mod redis;
 mod retry;
 mod wide;
@@ -13,6 +16,9 @@ pub const ALL: &[Group] = &[
     Group { name: "memory", tables: memory::tables },
     Group { name: "footprint", tables: footprint::tables },
     Group { name: "redis", tables: redis::tables },
+    Group { name: "quota", tables: quota::tables },
+    Group { name: "postgres", tables: postgres::tables },
+    Group { name: "http", tables: http::tables },
     Group { name: "retry", tables: retry::tables },
     Group { name: "duplicate", tables: duplicate::tables },
     Group { name: "wide/calls", tables: wide::calls::tables },

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use idem_runtime::{Error, Idem, Token, idempotent, key};
+use idem_runtime::{Error, Idem, Token, idempotent, key, quota};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -22,13 +22,16 @@ fn table(backend: Backend, scale: Scale) -> Table {
     let many = scale.of(match backend {
         Backend::Memory => 200_000,
         Backend::Redis => 5000,
+        Backend::Postgres | Backend::Sqlite => 500,
     });
-    let (some, few) = (scale.of(5000), scale.of(200));
+    let (some, few) = (many.min(scale.of(5000)), (many / 10).clamp(1, scale.of(200)));
     let mut rows = vec![
         Row::new("attribute").trial(backend.host(profile(many, async |order| charge(order).await.unwrap()))),
         Row::new("plain call").trial(backend.host(profile(many, async |order| plain(order).await.unwrap()))),
         Row::new("token, issued").trial(backend.host(issue_tokens(many))),
         Row::new("token, spent").trial(backend.host(spend_tokens(many))),
+        Row::new("with a quota").trial(backend.host(profile(many, async |order| metered(order).await.unwrap()))),
+        Row::new("status of a record").trial(backend.host(poll(many))),
     ];
     for (size, bytes, calls) in [("100 B", 100, many), ("10 KiB", 10 << 10, some), ("1 MiB", MIB, few)] {
         rows.extend(both_ways(backend, &format!("{size} of text"), calls, move || "x".repeat(bytes)));
@@ -51,6 +54,22 @@ async fn profile(calls: usize, call: impl Call) -> Vec<Figure> {
 async fn plain(order: Order) -> Result<Receipt, Error> {
     let plan = Idem::current()?.call("charge", key!("{order.key}")).compare(&order);
     plan.run(|| async { Ok(order.fulfil()) }).await.map(|outcome| outcome.value)
+}
+
+#[idempotent(key = "{order.key}")]
+#[quota(name = "charges", key = "{order.number}", limit = 2, per = "1d")]
+async fn metered(order: Order) -> Result<Receipt, Error> {
+    Ok(order.fulfil())
+}
+
+async fn poll(calls: usize) -> Vec<Figure> {
+    let load = Load::once_each(Orders::new(calls));
+    load.elapsed(async |order| plain(order).await.unwrap()).await;
+    let status = async |order: Order| {
+        let status = Idem::current().unwrap().record("charge", key!("{order.key}")).status().await.unwrap();
+        assert!(status.is_settled());
+    };
+    load.latencies(status).await.figures("replay")
 }
 
 async fn issue_token() -> Token {

@@ -21,7 +21,7 @@ pub fn tables(scale: Scale) -> Vec<Table> {
         [row("waiters on one key", waiters, 1), row("calls in flight", in_flight, in_flight)]
     };
     let title = "Crowds on two threads: from the end of the bodies until each call returns";
-    vec![Table::new(title, Backend::ALL.into_iter().flat_map(rows))]
+    vec![Table::new(title, [Backend::Memory, Backend::Redis].into_iter().flat_map(rows))]
 }
 
 async fn crowd(calls: usize, keys: usize) -> Vec<Figure> {
