@@ -88,15 +88,29 @@ impl Turn<'_> {
 
 impl Request {
     /// Gets the key and the units so that the body may start, or else the record that settles the key.
+    ///
+    /// A free key and a stored result are nearly all that calls find. All else is boxed, to keep this future small.
+    #[inline]
     pub async fn begin(&self, frame: &mut Frame) -> Result<Result<Turn<'_>, Record>, Error> {
-        let mut hold = match self.enter(frame).await? {
-            Ok(hold) => hold,
-            Err(settled) => return Ok(Err(settled)),
-        };
-        let mut takes = match self.quotas.take().await {
-            Ok(takes) => takes,
-            Err(error) => return Err(Box::pin(back_out(hold, Takes::default(), error)).await),
-        };
+        let (mut hold, reply) = Hold::send(self, &Claim::first(self.terms))?;
+        let answer = reply.await;
+        if let Err(found) = hold.learn(answer)? {
+            let contended = match self.judge(found)? {
+                Next::Replay(record) => return Ok(Err(record)),
+                next => Box::pin(self.contend(next, frame.is_inside(self.terms.id))),
+            };
+            hold = match contended.await? {
+                Ok(hold) => hold,
+                Err(settled) => return Ok(Err(settled)),
+            };
+        }
+        let mut takes = Takes::default();
+        if !self.quotas.is_empty() {
+            match Box::pin(self.quotas.take()).await {
+                Ok(taken) => takes = taken,
+                Err(error) => return Err(Box::pin(back_out(hold, takes, error)).await),
+            }
+        }
         match hold.start() {
             Ok(tenure) => frame.set_tenure(tenure),
             Err(error) => return Err(Box::pin(back_out(hold, takes, error)).await),
@@ -105,18 +119,16 @@ impl Request {
         Ok(Ok(Turn { hold: Some(hold), takes, rerun: self.rerun }))
     }
 
-    /// Gets the key, or else the record that settles it.
-    async fn enter(&self, frame: &mut Frame) -> Result<Result<Hold<'_>, Record>, Error> {
-        let mut standing = self.pursue(Next::Claim(Claim::first(self.terms))).await?;
-        if let Standing::Behind(holder) = standing
-            && !frame.is_inside(self.terms.id)
-        {
-            standing = Box::pin(self.wait_for(holder)).await?;
-        }
+    /// Gets a key that others have had, or else the record that settles it.
+    async fn contend(&self, next: Next, is_reentrant: bool) -> Result<Result<Hold<'_>, Record>, Error> {
+        let standing = match self.pursue(next).await? {
+            Standing::Behind(holder) if !is_reentrant => self.wait_for(holder).await?,
+            standing => standing,
+        };
         match standing {
             Standing::Won(hold) => Ok(Ok(hold)),
             Standing::Settled(record) => Ok(Err(record)),
-            Standing::Behind(_) if frame.is_inside(self.terms.id) => Err(Error::new(
+            Standing::Behind(_) if is_reentrant => Err(Error::new(
                 ErrorKind::InProgress,
                 "this key's own body made the call, and would wait for itself; use another key inside it",
             )),
@@ -137,10 +149,13 @@ impl Request {
                 Next::Replay(record) => return Ok(Standing::Settled(record)),
                 Next::Wait(holder) => return Ok(Standing::Behind(holder)),
                 Next::Claim(claim) if races == MOST_RACES => Next::Wait(Holder { owner: claim.owner, lease: None }),
-                Next::Claim(claim) => match Hold::claim(self, claim).await? {
-                    Ok(hold) => return Ok(Standing::Won(hold)),
-                    Err(found) => self.judge(found)?,
-                },
+                Next::Claim(claim) => {
+                    let (mut hold, reply) = Hold::send(self, &claim)?;
+                    match hold.learn(reply.await)? {
+                        Ok(()) => return Ok(Standing::Won(hold)),
+                        Err(found) => self.judge(found)?,
+                    }
+                }
             };
             races += 1;
         }

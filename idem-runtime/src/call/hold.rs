@@ -7,18 +7,20 @@ use crate::codec::CodecError;
 use crate::context::Tenure;
 use crate::error::{Error, StoreError};
 use crate::event::Decision;
-use crate::record::Record;
+use crate::id::Owner;
+use crate::record::{Record, Stamp};
 use crate::runtime::Idem;
 use crate::store::step::{Claim, Settlement};
-use crate::store::{Answer, Step, Stored, Write};
+use crate::store::{Answer, Step, Stored, Within, Write};
 use crate::time::Millis;
 
 pub(super) struct Hold<'a> {
     request: &'a Request,
-    claim: Claim,
+    owner: Owner,
+    over: Option<Stamp>,
     sent: Millis,
-    /// When the token that the claim spent would have expired.
-    token_expiry: Option<Millis>,
+    /// When the token that the claim spent would have expired, if the store said. Otherwise zero.
+    token_expiry: Millis,
     debt: Debt,
 }
 
@@ -27,12 +29,10 @@ enum Debt {
     Nothing,
     /// The claim may or may not have landed.
     Withdraw,
-    /// The body has not started.
-    Release,
-    /// The body has started.
-    Abandon,
+    /// How the call ends if it ends now.
+    Ending(Ending),
     /// The body is over, and this has not been acknowledged.
-    Unacknowledged(Write),
+    Unacknowledged(Box<Write>),
 }
 
 /// How a body ended, as far as its record is concerned.
@@ -43,36 +43,46 @@ pub(crate) enum Ending {
 }
 
 impl<'a> Hold<'a> {
-    /// Sends `claim`. If it loses, returns what is there instead.
-    pub async fn claim(request: &'a Request, claim: Claim) -> Result<Result<Self, Option<Record>>, StoreError> {
-        let idem = &request.idem;
+    /// Sends `claim`. Pass the answer to [`Self::learn`].
+    #[inline]
+    pub fn send(request: &'a Request, claim: &Claim) -> Result<(Self, Within<Answer>), StoreError> {
+        let (idem, Claim { owner, over, .. }) = (&request.idem, *claim);
         idem.admit()?;
-        let mut hold = Self { request, claim, sent: idem.clock().now(), token_expiry: None, debt: Debt::Withdraw };
-        let answer = idem.write(&claim.take()).await;
+        let hold =
+            Self { request, owner, over, sent: idem.clock().now(), token_expiry: Millis::ZERO, debt: Debt::Withdraw };
+        Ok((hold, idem.write(&claim.take())))
+    }
+
+    /// If the claim has lost, returns what is there instead.
+    #[inline]
+    pub fn learn(&mut self, answer: Result<Answer, StoreError>) -> Result<Result<(), Option<Record>>, StoreError> {
         if !answer.as_ref().is_err_and(StoreError::is_unsure) {
-            hold.debt = Debt::Nothing;
+            self.debt = Debt::Nothing;
         }
         match answer? {
-            Answer::Written { replaced } => hold.token_expiry = replaced.map(|left| hold.sent + left.into()),
+            Answer::Written { replaced } => {
+                self.token_expiry = replaced.map_or(Millis::ZERO, |left| self.sent + left.into())
+            }
             Answer::Found(found) => match found.map(Stored::parse).transpose()? {
-                Some(record) if claim.is(&record) => {}
+                Some(record) if self.claim().is(&record) => {}
                 found => return Ok(Err(found)),
             },
         }
-        hold.debt = Debt::Release;
-        idem.hold(request.name, claim, hold.sent);
-        request.report(if claim.is_takeover() { Decision::TookOver } else { Decision::Claimed });
-        Ok(Ok(hold))
+        self.debt = Debt::Ending(Ending::Release);
+        self.request.idem.hold(self.request.name, self.claim(), self.sent);
+        self.request.report(if self.claim().is_takeover() { Decision::TookOver } else { Decision::Claimed });
+        Ok(Ok(()))
     }
 
     /// Lets the body start, unless the claim is so old that the key may have been freed meanwhile.
+    #[inline]
     pub fn start(&mut self) -> Result<Tenure, Error> {
-        let (idem, Claim { terms, owner, .. }) = (&self.request.idem, self.claim);
-        if idem.clock().now() - self.sent >= terms.lease && !idem.holds(terms.id, owner) {
+        let Request { idem, terms, .. } = self.request;
+        if idem.clock().now() - self.sent >= terms.lease && !idem.holds(terms.id, self.owner) {
             return Err(StoreError::refused("its answer took longer than the call's `lease`").into());
         }
-        self.debt = Debt::Abandon;
-        Ok(Tenure { idem: idem.clone(), id: terms.id, owner, rerun: self.claim.is_takeover() })
+        self.debt = Debt::Ending(Ending::Abandon);
+        Ok(Tenure { idem: idem.clone(), id: terms.id, owner: self.owner, rerun: self.claim().is_takeover() })
     }
 
     #[inline]
@@ -83,42 +93,61 @@ impl<'a> Hold<'a> {
     /// Notes how the body ended.
     #[inline]
     pub fn end(&mut self, ending: Ending) {
-        self.debt = Debt::Unacknowledged(self.write_for(ending));
+        self.debt = Debt::Ending(ending);
     }
 
     /// Tells the store. If it does not acknowledge that, dropping the hold keeps trying.
     pub async fn settle(&mut self) {
-        let Debt::Unacknowledged(write) = &self.debt else { return };
-        let idem = &self.request.idem;
-        let (step, reply) = (write.step(), idem.write(write));
+        let Some((step, reply)) = self.send_ending() else { return };
         match reply.await {
-            Ok(answer) => {
-                self.debt = Debt::Nothing;
-                conclude(idem, self.request.name, &self.claim, step, Some(&answer));
-            }
+            Ok(answer) => self.conclude(step, &answer),
             Err(_) => self.request.report(Decision::Deferred),
         }
+    }
+
+    /// Returns the reply, unless the store has acknowledged at once.
+    fn send_ending(&mut self) -> Option<(Step, Within<Answer>)> {
+        let Debt::Ending(ending) = std::mem::replace(&mut self.debt, Debt::Nothing) else { return None };
+        let write = self.write_for(ending);
+        let (step, reply) = (write.step(), self.request.idem.write(&write));
+        if let Some(answer) = reply.success() {
+            self.conclude(step, answer);
+            return None;
+        }
+        self.debt = Debt::Unacknowledged(Box::new(write));
+        Some((step, reply))
+    }
+
+    #[inline]
+    fn conclude(&mut self, step: Step, answer: &Answer) {
+        self.debt = Debt::Nothing;
+        conclude(&self.request.idem, self.request.name, &self.claim(), step, Some(answer));
+    }
+
+    /// It is put together when needed, because a small hold is cheap to move.
+    #[inline]
+    fn claim(&self) -> Claim {
+        Claim { terms: self.request.terms, owner: self.owner, over: self.over }
     }
 
     #[inline]
     fn write_for(&self, ending: Ending) -> Write {
         match ending {
-            Ending::Complete(result) => self.claim.complete(result.unwrap_or_else(|_| {
+            Ending::Complete(result) => self.claim().complete(result.unwrap_or_else(|_| {
                 self.request.report(Decision::ResultDropped);
                 Settlement::blank()
             })),
-            Ending::Release => self.claim.release(self.token_left()),
-            Ending::Abandon => self.claim.abandon(),
+            Ending::Release => self.claim().release(self.token_left()),
+            Ending::Abandon => self.claim().abandon(),
         }
     }
 
     /// The store's word on it, or where its reply was lost, the token's own.
     fn token_left(&self) -> Millis {
-        let (clock, terms) = (self.request.idem.clock(), &self.claim.terms);
-        match (self.token_expiry, terms.token_lifetime) {
-            (Some(expiry), _) => expiry - clock.now(),
-            (None, Some(_)) => terms.token_expiry - clock.calendar(),
-            (None, None) => Millis::ZERO,
+        let clock = self.request.idem.clock();
+        match self.token_expiry {
+            Millis::ZERO => self.request.terms.token_expiry - clock.calendar(),
+            expiry => expiry - clock.now(),
         }
     }
 
@@ -126,12 +155,11 @@ impl<'a> Hold<'a> {
     fn pay_in_background(&mut self) {
         let writes = match std::mem::replace(&mut self.debt, Debt::Nothing) {
             Debt::Nothing => return,
-            Debt::Withdraw => self.claim.withdraw(self.token_left()).collect(),
-            Debt::Release => vec![self.write_for(Ending::Release)],
-            Debt::Abandon => vec![self.write_for(Ending::Abandon)],
-            Debt::Unacknowledged(write) => vec![write],
+            Debt::Withdraw => self.claim().withdraw(self.token_left()).collect(),
+            Debt::Ending(ending) => vec![self.write_for(ending)],
+            Debt::Unacknowledged(write) => vec![*write],
         };
-        self.request.idem.defer(pay(self.request.idem.clone(), self.request.name, self.claim, writes));
+        self.request.idem.defer(pay(self.request.idem.clone(), self.request.name, self.claim(), writes));
     }
 }
 

@@ -169,7 +169,7 @@ impl<F, U> Prepared<F, U> {
                 }
                 Err(error) => error,
             },
-            Path::Unprotected { idem, rerun, quotas } => match quotas.take().await {
+            Path::Unprotected { idem, rerun, quotas } => match Box::pin(quotas.take()).await {
                 Ok(mut takes) => {
                     idem.report(self.name, None, Decision::Unprotected);
                     takes.keep_if_dropped();

@@ -1,7 +1,7 @@
 //! Bytes to values. Nothing here trusts its input: lengths are checked against it, and depth is bounded.
 
 use serde::Deserialize;
-use serde::de::value::BorrowedStrDeserializer;
+use serde::de::value::{BorrowedStrDeserializer, SeqDeserializer};
 use serde::de::{self, DeserializeSeed, Visitor};
 
 use super::{CodecError, Item, MAX_DEPTH};
@@ -71,6 +71,9 @@ impl<'de> de::Deserializer<'de> for &mut Decoder<'de> {
             },
             Item::Text(bytes) => visitor.visit_borrowed_str(text(bytes)?),
             Item::Bytes(bytes) => visitor.visit_borrowed_bytes(bytes),
+            Item::Octets(bytes) => {
+                de::Deserializer::deserialize_any(SeqDeserializer::new(bytes.iter().copied()), visitor)
+            }
             Item::Char(value) => visitor.visit_char(value),
             Item::F32(value) => visitor.visit_f32(value),
             Item::F64(value) => visitor.visit_f64(value),

@@ -6,6 +6,7 @@ use std::ops::Range;
 use serde::ser::{self, Serialize};
 use smallvec::SmallVec;
 
+use super::octet::Octet;
 use super::{CodecError, Item, MAX_DEPTH};
 
 type Done = Result<(), CodecError>;
@@ -79,6 +80,18 @@ impl<'o, const CANONICAL: bool> Encoder<'o, CANONICAL> {
             entry_start: self.out.len(),
             encoder: self,
         })
+    }
+
+    fn octets(&mut self, members: impl Iterator<Item: Serialize>) -> Done {
+        Item::Octets(&[]).write(self.out);
+        let start = self.out.len();
+        if members.size_hint().0 > self.limit.saturating_sub(start) {
+            return Err(CodecError::TooLarge);
+        }
+        self.out.extend(members.map(|member| member.serialize(Octet).unwrap_or_default()));
+        let length = (self.out.len() - start) as u64;
+        self.out[start - 8..start].copy_from_slice(&length.to_le_bytes());
+        Ok(())
     }
 
     /// Puts the entries from `first` on, which end `out`, in the order of their bytes.
@@ -211,6 +224,9 @@ impl<'e, 'o, const CANONICAL: bool> ser::Serializer for &'e mut Encoder<'o, CANO
     }
 
     fn collect_seq<I: IntoIterator<Item: Serialize>>(self, members: I) -> Done {
+        if type_name::<I::Item>() == "&u8" {
+            return self.octets(members.into_iter());
+        }
         // serde hands over a set as a sequence. Only the name of its type shows that the order means nothing.
         let unordered = CANONICAL && type_name::<I>().split('<').next().is_some_and(|path| path.ends_with("HashSet"));
         let mut collection = Collection { unordered, ..self.open(None, Item::Seq)? };

@@ -12,6 +12,8 @@ pub(crate) enum Item<'a> {
     Negative(i128),
     Text(&'a [u8]),
     Bytes(&'a [u8]),
+    /// A sequence of `u8`, which as items of their own would take twice the room. Eight bytes of length come first.
+    Octets(&'a [u8]),
     Char(char),
     F32(f32),
     F64(f64),
@@ -42,6 +44,7 @@ const SOME: u8 = 0xe4;
 const SEQ: u8 = 0xe5;
 const MAP: u8 = 0xe6;
 const END: u8 = 0xe7;
+const OCTETS: u8 = 0xe8;
 
 const KIND: u8 = 0xe0;
 const INLINE: u8 = 15;
@@ -76,6 +79,7 @@ impl<'a> Item<'a> {
             Self::Seq => (SEQ, 0),
             Self::Map => (MAP, 0),
             Self::End => (END, 0),
+            Self::Octets(_) => (OCTETS, 0),
         }
     }
 
@@ -87,7 +91,10 @@ impl<'a> Item<'a> {
             Ok(byte) => out.extend_from_slice(&[kind | (INLINE + 1), byte]),
             Err(_) => write_wide(kind, number, out),
         }
-        if let Self::Text(bytes) | Self::Bytes(bytes) = self {
+        if let Self::Octets(bytes) = self {
+            out.extend_from_slice(&(bytes.len() as u64).to_le_bytes());
+        }
+        if let Self::Text(bytes) | Self::Bytes(bytes) | Self::Octets(bytes) = self {
             out.extend_from_slice(bytes);
         }
     }
@@ -98,7 +105,7 @@ impl<'a> Item<'a> {
         let first = take(1)?[0];
         let number = match first & !KIND {
             small @ ..=INLINE => small.into(),
-            wide => take((wide - INLINE).into())?.iter().rfold(0, |number, &byte| number << 8 | u128::from(byte)),
+            wide => little_endian(take((wide - INLINE).into())?),
         };
         Ok(match (first & KIND, first) {
             (UINT, _) => Self::Uint(number),
@@ -115,6 +122,10 @@ impl<'a> Item<'a> {
             (_, SEQ) => Self::Seq,
             (_, MAP) => Self::Map,
             (_, END) => Self::End,
+            (_, OCTETS) => {
+                let length = little_endian(take(8)?);
+                Self::Octets(take(narrow(length)?)?)
+            }
             _ => return Err(CodecError::Damaged),
         })
     }
@@ -128,6 +139,11 @@ fn write_wide(kind: u8, number: u128, out: &mut Vec<u8>) {
     // A copy of fixed length, cut back afterwards, is faster than one of variable length.
     out.extend_from_slice(&number.to_le_bytes());
     out.truncate(out.len() - usize::from(16 - width));
+}
+
+#[inline]
+fn little_endian(bytes: &[u8]) -> u128 {
+    bytes.iter().rfold(0, |number, &byte| number << 8 | u128::from(byte))
 }
 
 #[inline]

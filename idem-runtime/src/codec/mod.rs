@@ -6,6 +6,7 @@
 mod decode;
 mod encode;
 mod item;
+mod octet;
 
 use std::fmt;
 

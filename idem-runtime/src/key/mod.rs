@@ -112,6 +112,14 @@ impl Key {
                 Item::F32(value) => self.scalar(value.to_string().as_bytes()),
                 Item::F64(value) => self.scalar(value.to_string().as_bytes()),
                 Item::Bool(value) => self.scalar(value.to_string().as_bytes()),
+                Item::Octets([]) => self.note(Flaw::Empty),
+                Item::Octets(numbers) => {
+                    Item::Seq.write(&mut self.bytes);
+                    for number in numbers {
+                        self.scalar(itoa::Buffer::new().format(*number).as_bytes());
+                    }
+                    Item::End.write(&mut self.bytes);
+                }
                 Item::Some => {}
                 Item::None => self.note(Flaw::None),
                 Item::Unit => self.note(Flaw::Empty),

@@ -69,10 +69,14 @@ impl Quotas {
     }
 
     #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_none()
+    }
+
     pub(crate) async fn take(&self) -> Result<Takes<'_>, Error> {
         match self.0.as_deref() {
             None => Ok(Takes::default()),
-            Some(Ok(charges)) => Box::pin(Takes::of(charges)).await,
+            Some(Ok(charges)) => Takes::of(charges).await,
             Some(Err(error)) => Err(error.clone()),
         }
     }

@@ -24,7 +24,7 @@ use crate::event::{Decision, Event};
 use crate::id::{CallId, Digest};
 use crate::record::Record;
 use crate::shards::Shards;
-use crate::store::{Answer, Store, Stored, Tally, Usage, Write};
+use crate::store::{Answer, Store, Stored, Tally, Usage, Within, Write};
 use crate::time::{Clock, Millis};
 
 pub(crate) const DEFAULT_MAX_RESULT_SIZE: usize = 1 << 20;
@@ -149,12 +149,12 @@ impl Idem {
     }
 
     #[inline]
-    pub(crate) fn write(&self, write: &Write) -> impl Future<Output = Result<Answer, StoreError>> + use<> {
-        self.0.store.write(write).within(self.store_timeout())
+    pub(crate) fn write(&self, write: &Write) -> Within<Answer> {
+        self.0.store.write(write).timed(self.store_timeout())
     }
 
-    pub(crate) fn tally(&self, tally: &Tally) -> impl Future<Output = Result<Usage, StoreError>> + use<> {
-        self.0.store.tally(tally).within(self.store_timeout())
+    pub(crate) fn tally(&self, tally: &Tally) -> Within<Usage> {
+        self.0.store.tally(tally).timed(self.store_timeout())
     }
 
     pub(crate) async fn read(&self, id: CallId) -> Result<Option<Record>, StoreError> {

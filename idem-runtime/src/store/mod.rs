@@ -10,18 +10,20 @@ mod lanes;
 mod memory;
 #[cfg(feature = "redis")]
 mod redis;
+mod reply;
 #[cfg(feature = "sql")]
 pub(crate) mod sql;
 pub(crate) mod step;
 pub(crate) mod tally;
 
-use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 pub use memory::MemoryStore;
 #[cfg(feature = "redis")]
 pub use redis::{RedisOptions, RedisStore};
+pub use reply::Reply;
+pub(crate) use reply::Within;
 #[cfg(feature = "sql")]
 pub use sql::SqlStore;
 pub use step::{Expect, Step, Write};
@@ -79,32 +81,6 @@ forward_store!(Arc<S> where S, |self| (**self));
 forward_store!(RedisStore, |self| self.0);
 #[cfg(feature = "sql")]
 forward_store!(SqlStore, |self| self.lanes);
-
-/// What a [`Store`] returns: the answer itself, which needs no allocation and no timer, or a future of it.
-#[must_use]
-pub enum Reply<T> {
-    /// The step is over.
-    Ready(Result<T, StoreError>),
-    /// The step is over when the future is. It may be dropped before that.
-    Later(Pin<Box<dyn Future<Output = Result<T, StoreError>> + Send>>),
-}
-
-impl<T> Reply<T> {
-    /// Boxes `future` as a [`Reply::Later`].
-    pub fn later(future: impl Future<Output = Result<T, StoreError>> + Send + 'static) -> Self {
-        Self::Later(Box::pin(future))
-    }
-
-    /// Waits for the answer, for at most `timeout`.
-    #[inline]
-    pub async fn within(self, timeout: Duration) -> Result<T, StoreError> {
-        let future = match self {
-            Self::Ready(answer) => return answer,
-            Self::Later(future) => future,
-        };
-        tokio::time::timeout(timeout, future).await.unwrap_or_else(|_| Err(StoreError::silence(timeout)))
-    }
-}
 
 /// How a [`Write`] went.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -232,7 +232,7 @@ pub(crate) struct Claim {
     pub terms: Terms,
     pub owner: Owner,
     /// The record that it replaces.
-    over: Option<Stamp>,
+    pub over: Option<Stamp>,
 }
 
 impl Claim {

@@ -36,8 +36,7 @@ fn table(backend: Backend, scale: Scale) -> Table {
     for (size, bytes, calls) in [("100 B", 100, many), ("10 KiB", 10 << 10, some), ("1 MiB", MIB, few)] {
         rows.extend(both_ways(backend, &format!("{size} of text"), calls, move || "x".repeat(bytes)));
     }
-    // Serde hands these over as numbers, which grow when encoded, so 1 MiB of them would be over the limit.
-    rows.extend(both_ways(backend, "256 KiB in a `Vec<u8>`", few, || vec![b'x'; 256 << 10]));
+    rows.extend(both_ways(backend, "1 MiB in a `Vec<u8>`", few, || vec![b'x'; MIB]));
     let map = || (0..10_000).map(|number| (format!("item-{number}"), number)).collect::<HashMap<_, u64>>();
     rows.extend(both_ways(backend, "a map of 10,000", few, map));
     Table::new(format!("One call at a time on {backend}"), rows)

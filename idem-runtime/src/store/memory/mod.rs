@@ -1,12 +1,13 @@
 //! The store that lives in this process.
 
+mod log;
+
 use std::fmt;
-use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use hashbrown::HashMap;
-
+use self::log::{Log, Logged};
 use super::{Answer, Applied, Reply, Step, Store, Stored, Tally, Usage, Write};
 use crate::background;
 use crate::error::StoreError;
@@ -15,6 +16,8 @@ use crate::shards::Shards;
 use crate::time::{Clock, Millis};
 
 const SWEEP_EVERY: Duration = Duration::from_secs(1);
+/// A shard with more records than this is swept less often, so that sweeping takes a fixed share of one core.
+const SWEPT_PER_SECOND: u64 = 4000;
 
 /// Records in this process's memory, which end with it.
 ///
@@ -26,34 +29,24 @@ pub struct MemoryStore(Arc<Memory>);
 struct Memory {
     shards: Shards<Shard>,
     clock: Clock,
-    limit: i64,
-    /// The bytes in use, less what the shards have not reported yet.
-    used: AtomicI64,
+    limit: usize,
+    /// The bytes in use, as the shards last reported them.
+    used: AtomicUsize,
 }
 
 #[derive(Default)]
 struct Shard {
-    records: HashMap<CallId, Entry>,
+    log: Log,
     /// Nothing here expires sooner.
     first_expiry: Millis,
-    /// Kept back so that threads do not contend for one counter.
-    unreported: i64,
+    next_sweep: Millis,
+    /// Its share of `used`. Small changes are kept back, so that threads do not contend for one counter.
+    reported: usize,
 }
 
-struct Entry {
-    record: Box<[u8]>,
-    expires: Millis,
-}
-
-impl Entry {
-    /// The record with its share of the table, which is between half and fully used, and the allocator's header.
-    fn weight(&self) -> i64 {
-        let bytes = self.record.len() + 2 * size_of::<(CallId, Self)>() + 16;
-        bytes.try_into().unwrap_or(i64::MAX)
-    }
-
+impl Logged<'_> {
     #[inline]
-    fn stored(&self, now: Millis) -> Stored {
+    fn stored(self, now: Millis) -> Stored {
         Stored { record: self.record.to_vec(), remaining: Some((self.expires - now).into()) }
     }
 }
@@ -68,31 +61,30 @@ impl MemoryStore {
     }
 
     pub(crate) fn with_clock(limit: usize, clock: Clock) -> Self {
-        let limit = limit.try_into().unwrap_or(i64::MAX);
-        let memory = Arc::new(Memory { shards: Shards::default(), clock, limit, used: AtomicI64::new(0) });
+        let memory = Arc::new(Memory { shards: Shards::default(), clock, limit, used: AtomicUsize::new(0) });
         background::start(&memory.clock, sweep(Arc::downgrade(&memory)));
         Self(memory)
     }
 
     /// The bytes that count against the limit.
     pub fn used(&self) -> usize {
-        let unreported: i64 = self.0.shards.each().map(|shard| shard.unreported).sum();
-        (self.0.used.load(Relaxed) + unreported).try_into().unwrap_or(0)
+        self.0.shards.each().map(|shard| shard.log.weight()).sum()
     }
 }
 
 impl Shard {
     #[inline]
-    fn live(&self, id: CallId, now: Millis) -> Option<&Entry> {
-        self.records.get(&id).filter(|entry| entry.expires > now)
+    fn live(&self, id: CallId, now: Millis) -> Option<Logged<'_>> {
+        self.log.get(id).filter(|logged| logged.expires > now)
     }
 }
 
 impl Memory {
     /// Only new keys are refused: a call that has started can always store its result.
     #[inline]
-    fn admit(&self, step: Step, exists: bool) -> Result<(), StoreError> {
-        if exists || !matches!(step, Step::Claim | Step::Issue | Step::Take) || self.used.load(Relaxed) < self.limit {
+    fn admit(&self, shard: &Shard, step: Step, size: usize, exists: bool) -> Result<(), StoreError> {
+        let is_new = !exists && matches!(step, Step::Claim | Step::Issue | Step::Take);
+        if shard.log.has_room(size) && (!is_new || self.used.load(Relaxed) < self.limit) {
             return Ok(());
         }
         Err(StoreError::refused(format!("the memory store is full at {} bytes (see `memory_limit`)", self.limit)))
@@ -100,32 +92,27 @@ impl Memory {
 
     #[inline]
     fn put(&self, shard: &mut Shard, id: CallId, record: &[u8], expires: Millis) {
-        let entry = Entry { record: record.into(), expires: expires + self.clock.lag() };
-        shard.first_expiry = shard.first_expiry.min(entry.expires);
-        let change = entry.weight() - shard.records.insert(id, entry).map_or(0, |old| old.weight());
-        self.account(shard, change);
+        let expires = expires + self.clock.lag();
+        shard.log.put(id, record, expires);
+        shard.first_expiry = shard.first_expiry.min(expires);
+        self.account(shard);
     }
 
     #[inline]
-    fn account(&self, shard: &mut Shard, change: i64) {
-        shard.unreported += change;
-        if shard.unreported.abs() > self.limit >> 14 {
-            self.used.fetch_add(std::mem::take(&mut shard.unreported), Relaxed);
+    fn account(&self, shard: &mut Shard) {
+        let weight = shard.log.weight();
+        if weight.abs_diff(shard.reported) > self.limit >> 14 {
+            self.used.fetch_add(weight.wrapping_sub(std::mem::replace(&mut shard.reported, weight)), Relaxed);
         }
     }
 
     fn free_expired(&self, shard: &mut Shard) {
         let now = self.clock.now();
-        if shard.first_expiry > now {
-            return;
+        if now >= shard.first_expiry.max(shard.next_sweep) {
+            shard.first_expiry = shard.log.expire(now);
+            shard.next_sweep = now + Millis::secs(shard.log.len() as u64) / SWEPT_PER_SECOND;
+            self.account(shard);
         }
-        let freed: i64 =
-            shard.records.extract_if(|_, entry| entry.expires <= now).map(|(_, entry)| entry.weight()).sum();
-        shard.first_expiry = shard.records.values().map(|entry| entry.expires).min().unwrap_or(Millis::MAX);
-        if shard.records.len() <= shard.records.capacity() / 4 {
-            shard.records.shrink_to(2 * shard.records.len());
-        }
-        self.account(shard, -freed);
     }
 }
 
@@ -143,11 +130,11 @@ impl Store for MemoryStore {
         let mut shard = memory.shards.of(write.id());
         let now = memory.clock.now();
         let live = shard.live(write.id(), now);
-        if !write.expect().is_met_by(live.map(|old| &*old.record)) {
+        if !write.expect().is_met_by(live.map(|old| old.record)) {
             return Reply::Ready(Ok(Answer::Found(live.map(|old| old.stored(now)))));
         }
         let replaced = live.map(|old| (old.expires - now).into());
-        Reply::Ready(memory.admit(write.step(), replaced.is_some()).map(|()| {
+        Reply::Ready(memory.admit(&shard, write.step(), write.record().len(), replaced.is_some()).map(|()| {
             memory.put(&mut shard, write.id(), write.record(), now + write.keep_millis());
             Answer::Written { replaced }
         }))
@@ -164,8 +151,8 @@ impl Store for MemoryStore {
         let mut shard = memory.shards.of(tally.counter());
         let now = memory.clock.now();
         let [counter, ledger] = [tally.counter(), tally.ledger()].map(|id| shard.live(id, now));
-        let applied = memory.admit(tally.step(), ledger.is_some()).and_then(|()| {
-            tally.apply_at(memory.clock.calendar(), counter.map(|it| &*it.record), ledger.map(|it| &*it.record))
+        let applied = memory.admit(&shard, tally.step(), 0, ledger.is_some()).and_then(|()| {
+            tally.apply_at(memory.clock.calendar(), counter.map(|it| it.record), ledger.map(|it| it.record))
         });
         Reply::Ready(applied.map(|Applied { usage, records }| {
             for (id, record, keep) in records {
