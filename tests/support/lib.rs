@@ -2,6 +2,8 @@
 #![allow(clippy::missing_panics_doc, reason = "a test should stop at the first surprise")]
 
 mod database;
+#[cfg(doctest)]
+mod manual;
 mod process;
 mod proxy;
 mod redis;
