@@ -8,7 +8,7 @@ use super::Idem;
 use crate::error::Error;
 use crate::event::Observer;
 use crate::id::{self, Digest};
-use crate::store::{self, MemoryStore, Store};
+use crate::store::{self, MemoryStore, Store, address};
 use crate::time::{Clock, Millis};
 
 /// Settings for an [`Idem`]. End with [`memory`](Self::memory), [`connect`](Self::connect) or
@@ -41,6 +41,7 @@ pub(super) struct Settings {
     pub file: Option<Arc<str>>,
     memory_limit: usize,
     allow_eviction: bool,
+    min_replicas: Option<usize>,
 }
 
 impl Default for Settings {
@@ -56,6 +57,7 @@ impl Default for Settings {
             file: None,
             memory_limit: MemoryStore::DEFAULT_LIMIT,
             allow_eviction: false,
+            min_replicas: None,
         }
     }
 }
@@ -108,6 +110,20 @@ impl Builder {
         self
     }
 
+    /// How many Redis replicas must have a claim, or the units of a quota, before the body starts.
+    ///
+    /// The default is one where the primary has or has had a replica, and otherwise none. If too few confirm within a
+    /// third of the [`store_timeout`](Self::store_timeout), the call fails with [`Store`](crate::ErrorKind::Store)
+    /// and its body does not run. Replays never wait. With zero, a failover can lose a claim, and its body can run a
+    /// second time.
+    ///
+    /// PostgreSQL and MySQL have settings of their own for this, so more than zero is a
+    /// [`Config`](crate::ErrorKind::Config) error on an SQL store.
+    pub fn min_replicas(mut self, replicas: usize) -> Self {
+        self.0.min_replicas = Some(replicas);
+        self
+    }
+
     /// Sends every decision to `observer`, as well as to `tracing`.
     pub fn observer(mut self, observer: impl Observer) -> Self {
         self.0.observer = Some(Arc::new(observer));
@@ -137,19 +153,24 @@ impl Builder {
     #[cfg(feature = "sql")]
     pub async fn pool<DB: crate::sql::Database>(self, pool: sqlx::Pool<DB>) -> Result<Idem, Error> {
         let store = store::SqlStore::on_pool(pool, self.0.store_timeout).await?;
-        Ok(self.sql_store(store))
+        self.sql_store(store)
     }
 
     #[cfg(feature = "sql")]
     async fn database<DB: crate::sql::Database>(self, url: &str) -> Result<Idem, Error> {
         let store = store::SqlStore::connect::<DB>(url, self.0.store_timeout).await?;
-        Ok(self.sql_store(store))
+        self.sql_store(store)
     }
 
     #[cfg(feature = "sql")]
-    fn sql_store(mut self, store: store::SqlStore) -> Idem {
+    fn sql_store(mut self, store: store::SqlStore) -> Result<Idem, Error> {
+        if self.0.min_replicas > Some(0) {
+            return Err(Error::config(
+                "`min_replicas` is for Redis; on an SQL store, turn on the database's synchronous replication",
+            ));
+        }
         self.0.file.clone_from(&store.file);
-        self.store(store)
+        Ok(self.store(store))
     }
 
     /// Connects to the store at `url`, and checks that it is fit for the job.
@@ -158,6 +179,9 @@ impl Builder {
     /// |---|---|
     /// | `memory://` | |
     /// | `redis://[user:password@]host[:port][/db]`, `redis+unix:///path` | `redis` |
+    /// | `redis+cluster://[user:password@]host[:port],host[:port]` | `cluster` |
+    /// | `redis+sentinel://[user:password@]host[:port],host[:port]/service[/db]` | `sentinel` |
+    /// | `rediss://`, `rediss+cluster://`, `rediss+sentinel://`, with `?ca=path` for a private CA | also `tls` |
     /// | `postgres://user:password@host/database` | `postgres` |
     /// | `mysql://user:password@host/database` | `mysql` |
     /// | `sqlite:path/to/file` | `sqlite` |
@@ -168,26 +192,20 @@ impl Builder {
     #[allow(clippy::unused_async, reason = "it awaits under every feature that adds a store")]
     pub async fn connect(self, url: impl AsRef<str>) -> Result<Idem, Error> {
         let url = url.as_ref().trim();
-        // What precedes the first colon may be a user's name, and with an `@` in it, a password.
-        let scheme = url.split_once(':').map(|(scheme, _)| scheme).filter(|scheme| !scheme.contains('@'));
-        let scheme = scheme.unwrap_or_default().to_ascii_lowercase();
+        let scheme = address::scheme(url);
         let feature = match &*scheme {
             "memory" => return Ok(self.memory()),
-            "redis" | "valkey" | "redis+unix" | "valkey+unix" => "redis",
+            _ if matches!(scheme.split('+').next(), Some("redis" | "rediss" | "valkey" | "valkeys")) => "redis",
             "postgres" | "postgresql" => "postgres",
             "mysql" | "mariadb" => "mysql",
             "sqlite" => "sqlite",
-            _ => {
-                return Err(Error::config(format!(
-                    "unknown scheme `{scheme}` in the store's URL; \
-                     start it with memory://, redis://, postgres://, mysql:// or sqlite:"
-                )));
-            }
+            _ => return Err(address::unknown_scheme(&scheme)),
         };
         match feature {
             #[cfg(feature = "redis")]
             "redis" => {
                 let options = store::RedisOptions::default().timeout(self.0.store_timeout);
+                let options = self.0.min_replicas.into_iter().fold(options, store::RedisOptions::min_replicas);
                 let store = options.allow_eviction(self.0.allow_eviction).connect(url).await?;
                 Ok(self.store(store))
             }
@@ -197,9 +215,7 @@ impl Builder {
             "mysql" => self.database::<sqlx::MySql>(url).await,
             #[cfg(feature = "sqlite")]
             "sqlite" => self.database::<sqlx::Sqlite>(&format!("sqlite{}", &url[scheme.len()..])).await,
-            _ => Err(Error::config(format!(
-                "`{scheme}:` URLs need the `{feature}` feature of idem-runtime; turn it on in Cargo.toml"
-            ))),
+            _ => Err(address::needs_feature(&scheme, feature)),
         }
     }
 }

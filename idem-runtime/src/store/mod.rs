@@ -3,8 +3,7 @@
 //! A store knows nothing of claims, leases or tokens. It keeps bytes by id until they expire, and can read them or
 //! write them on a condition. Every step of the protocol is one such [`Write`], or for quotas a [`Tally`].
 
-#[cfg(any(feature = "redis", feature = "sql"))]
-mod address;
+pub(crate) mod address;
 #[cfg(any(feature = "redis", feature = "sql"))]
 mod lanes;
 mod memory;

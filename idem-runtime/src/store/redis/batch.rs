@@ -9,7 +9,6 @@ use once_cell::sync::Lazy;
 use redis::{Cmd, Value};
 use smallvec::SmallVec;
 
-use super::server;
 use crate::error::StoreError;
 use crate::id::CallId;
 use crate::store::lanes::{Done, Job};
@@ -25,13 +24,14 @@ struct Script {
 
 macro_rules! script {
     ($file:literal) => {{
-        const TEXT: &str = concat!(include_str!("set.lua"), include_str!($file));
+        const TEXT: &str = concat!(include_str!("prelude.lua"), include_str!($file));
         Script { text: TEXT, hash: Lazy::new(|| redis::Script::new(TEXT)) }
     }};
 }
 
 static RECORDS: Script = script!("records.lua");
 static QUOTAS: Script = script!("quotas.lua");
+static TOUCH: Script = script!("touch.lua");
 
 /// Whether to send a script's hash, or its text because the server may not know it.
 #[derive(Clone, Copy)]
@@ -137,6 +137,11 @@ impl Group {
     }
 }
 
+/// A write that leaves the record under `id` as it is.
+pub(super) fn touch(id: CallId) -> Cmd {
+    redis::cmd("EVAL").arg(TOUCH.text).arg(1).arg(&key(id)[..]).take()
+}
+
 /// `now` is the server's time, which comes with the answers on quotas.
 fn script_answer(answer: Value, now: Option<&Value>) -> Result<Done, Value> {
     let answer = match (answer, now) {
@@ -159,7 +164,7 @@ fn script_answer(answer: Value, now: Option<&Value>) -> Result<Done, Value> {
 /// The error for a reply that is no answer.
 pub(super) fn failure(reply: Value) -> StoreError {
     match reply {
-        Value::ServerError(error) => server::failure(&error.into()),
+        Value::ServerError(error) => super::failure::failure(&error.into()),
         _ => StoreError::lasting("the record is corrupt, or a newer idem wrote it").after_unsure(),
     }
 }

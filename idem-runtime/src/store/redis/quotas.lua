@@ -30,6 +30,7 @@ local function apply(counter, key, earlier, step, limit, cost, granted_until)
   local kind, used, outcome = COUNTER, counter.used, nil
   if step == TAKE then
     if earlier then
+      touch(key)
       return earlier
     end
     kind = used + cost <= limit and GRANTED or DENIED

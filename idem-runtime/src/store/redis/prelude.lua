@@ -10,3 +10,8 @@ local function set(key, record, keep)
   end
   return answer
 end
+
+-- Keeps a record a millisecond longer. That is a write, so a `WAIT` on this connection covers the record.
+local function touch(key)
+  return redis.call('PEXPIRE', key, string.format('%.0f', redis.call('PTTL', key) + 1), 'GT')
+end
