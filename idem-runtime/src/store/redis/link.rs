@@ -62,6 +62,9 @@ impl Link for RedisLink {
             replies.into_iter().map(|reply| reply.map_err(|reply| doubt(batch::failure(reply)))).collect();
         if connection.replicas.required() > 0 {
             Box::pin(self.replicate(&connection, jobs, &mut answers)).await;
+            if connection.replicas.suffice().is_err() && connection.opened.elapsed() > LONGEST_SHORTFALL {
+                self.retire(&connection).await;
+            }
         }
         Ok(answers)
     }
@@ -90,9 +93,6 @@ impl RedisLink {
         if let Err(error) = wait.await {
             for at in won {
                 answers[at] = Err(error.clone());
-            }
-            if connection.opened.elapsed() > LONGEST_SHORTFALL {
-                self.retire(connection).await;
             }
         }
     }

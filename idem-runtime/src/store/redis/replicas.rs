@@ -28,17 +28,17 @@ pub(super) struct Replicas {
     count: Mutex<Count>,
 }
 
-#[derive(Default)]
 struct Count {
     responsive: usize,
-    taken: Option<Instant>,
+    taken: Instant,
 }
 
 impl Replicas {
     pub fn new(options: &RedisOptions, is_replicated: Arc<AtomicBool>, info: &InfoDict) -> Self {
         // `WAIT` blocks the connection. Two batches may wait in turn, and the second still answers in time.
         let patience = (options.timeout / 3).max(Duration::from_millis(1));
-        let replicas = Self { min: options.min_replicas, is_replicated, patience, count: Mutex::default() };
+        let count = Mutex::new(Count { responsive: 0, taken: Instant::now() });
+        let replicas = Self { min: options.min_replicas, is_replicated, patience, count };
         replicas.count(info);
         replicas
     }
@@ -51,7 +51,7 @@ impl Replicas {
     pub fn recount(&self, jobs: &[Job]) -> Option<Cmd> {
         let is_stale = || {
             let count = self.count.lock();
-            count.responsive < self.required() || count.taken.is_none_or(|taken| taken.elapsed() > RECOUNT_AFTER)
+            count.responsive < self.required() || count.taken.elapsed() > RECOUNT_AFTER
         };
         (self.min != Some(0) && jobs.iter().any(admits_a_body) && is_stale())
             .then(|| redis::cmd("INFO").arg("replication").take())
@@ -63,14 +63,14 @@ impl Replicas {
         self.is_replicated.fetch_or(!lags.is_empty(), Relaxed);
         // An idle replica reports once a second.
         let responsive = lags.iter().filter(|&&lag| lag <= self.patience.as_secs() + 1).count();
-        *self.count.lock() = Count { responsive, taken: Some(Instant::now()) };
+        *self.count.lock() = Count { responsive, taken: Instant::now() };
     }
 
     /// The commands that wait for the steps in `won`. Their replies are for [`Self::judge`].
     ///
     /// Where the wait is sure to fail this does so at once, rather than hold up other steps on the connection.
     pub fn wait<'a>(&self, won: impl Iterator<Item = (&'a Job, &'a Done)>) -> Result<Vec<Cmd>, StoreError> {
-        self.suffice(self.count.lock().responsive)?;
+        self.suffice()?;
         // `WAIT` covers what its own connection has written, and a claim that finds itself has written nothing.
         let found = won.filter(|(_, done)| matches!(done, Done::Record(Answer::Found(_))));
         let wait = redis::cmd("WAIT").arg(self.required()).arg(self.patience.as_millis()).take();
@@ -81,7 +81,9 @@ impl Replicas {
         let acknowledged = replies.pop().unwrap_or(Value::Nil);
         match (replies.into_iter().find(|touched| *touched != Value::Int(1)), acknowledged) {
             (None, Value::Int(replicas)) => {
-                self.suffice(replicas.try_into().unwrap_or(0)).inspect_err(|_| self.count.lock().taken = None)
+                let replicas = replicas.try_into().unwrap_or(0);
+                self.count.lock().responsive = replicas;
+                self.compare(replicas)
             }
             (Some(error @ Value::ServerError(_)), _) | (_, error @ Value::ServerError(_)) => {
                 Err(batch::failure(error).while_doing("cannot wait for replicas").after_unsure())
@@ -90,7 +92,12 @@ impl Replicas {
         }
     }
 
-    fn suffice(&self, replicas: usize) -> Result<(), StoreError> {
+    /// Whether there were enough when they were last counted or waited for.
+    pub fn suffice(&self) -> Result<(), StoreError> {
+        self.compare(self.count.lock().responsive)
+    }
+
+    fn compare(&self, replicas: usize) -> Result<(), StoreError> {
         let required = self.required();
         if replicas >= required {
             return Ok(());
