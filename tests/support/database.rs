@@ -9,6 +9,7 @@ use sqlx::{AssertSqlSafe, Connection, Executor};
 use tempfile::TempDir;
 
 use crate::process::{Process, free_port};
+use crate::scratch;
 
 /// An empty database of its own.
 #[derive(Clone)]
@@ -124,12 +125,8 @@ impl Server {
         server
     }
 
-    /// A server in a `static` is never dropped, so a process that waits for this one to end removes the files.
     fn new(stop: &'static str) -> Self {
-        let directory = TempDir::new().unwrap().keep();
-        let script = r#"trap 'sleep 1; rm -rf "$0"; exit' TERM; while sleep 0.2; do :; done"#;
-        let cleaner =
-            Process::start(&["sh", "-c", script, directory.to_str().unwrap()], Path::new("/dev/null"), "TERM");
+        let (directory, cleaner) = scratch::with_cleaner();
         Self { port: free_port(), command: Vec::new(), stop, process: None, directory, _cleaner: cleaner }
     }
 
