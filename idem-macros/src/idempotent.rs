@@ -2,11 +2,14 @@
 
 use proc_macro2::Span;
 use quote::ToTokens;
-use syn::{Attribute, Expr, Ident, Result};
+use syn::{Attribute, Expr, Ident, Result, Type};
 
+use crate::argument::{Argument, Passing, Role};
 use crate::diagnostics::{Errors, closest};
-use crate::function::{Argument, Function, Passing, Role, root_of};
+use crate::function::Function;
 use crate::options::{Options, Setting};
+use crate::sql::Sql;
+use crate::syntax::root_of;
 use crate::template::Template;
 use crate::values::Time;
 
@@ -15,6 +18,7 @@ pub struct Idempotent {
     pub name: Option<Expr>,
     pub ttl: Option<Ttl>,
     pub strategy: Strategy,
+    pub sql: Option<Sql>,
     pub compared: Vec<Compared>,
     pub wait: Option<Time>,
     pub lease: Option<Time>,
@@ -35,6 +39,16 @@ pub enum Ttl {
 pub enum Strategy {
     Lock,
     Token,
+    Unique,
+    Pessimistic,
+    Optimistic,
+    State,
+}
+
+impl Strategy {
+    pub fn word(self) -> &'static str {
+        STRATEGIES[self as usize].0
+    }
 }
 
 /// A value that duplicates must repeat.
@@ -43,34 +57,53 @@ pub struct Compared {
     pub cfgs: Vec<Attribute>,
 }
 
-const STRATEGIES: &[(&str, Strategy)] = &[("lock", Strategy::Lock), ("token", Strategy::Token)];
+impl Compared {
+    /// An entry of `compare(..)`, once for each `cfg` under which its argument is declared.
+    fn listed(value: &Expr, function: &Function, errors: &mut Errors) -> Vec<Self> {
+        let under = |cfgs: &[Attribute]| Self { value: value.clone(), cfgs: cfgs.to_vec() };
+        match root_of(value).and_then(|root| errors.keep(function.named_by(root))) {
+            Some(root) => function.named().filter(|it| it.ident == root.ident).map(|it| under(&it.cfgs)).collect(),
+            None => vec![under(&[])],
+        }
+    }
+}
+
+const STRATEGIES: &[(&str, Strategy)] = &[
+    ("lock", Strategy::Lock),
+    ("token", Strategy::Token),
+    ("unique", Strategy::Unique),
+    ("pessimistic", Strategy::Pessimistic),
+    ("optimistic", Strategy::Optimistic),
+    ("state", Strategy::State),
+];
 
 impl Idempotent {
     /// `plumbing` are the arguments that other options name, which are never compared.
     pub fn new(options: &Options, function: &Function, plumbing: &[Ident], errors: &mut Errors) -> Option<Self> {
-        let first = function.named().find(|it| it.role == Role::Named).map_or_else(|| "self.id".into(), Argument::name);
-        let example = format!("\"{{{first}}}\"");
+        let example = example_key(function);
         options.require("key", &example, errors);
-        let strategy = options.read("strategy", errors, |it| it.choice(STRATEGIES)).unwrap_or(Strategy::Lock);
+        let chosen = options.read("strategy", errors, |it| it.choice(STRATEGIES));
+        let strategy = chosen.unwrap_or(Strategy::Lock);
+        // Which options apply cannot be told from a strategy that is mistyped.
+        let is_known = chosen.is_some() || options.lacks("strategy");
+        let sql = is_known.then(|| Sql::new(options, function, strategy, errors)).flatten();
+        let plumbing: Vec<_> = plumbing.iter().chain(sql.as_ref().map(|sql| &sql.db)).cloned().collect();
         let key = options.read("key", errors, |it| key(it, function, strategy, &example));
-        let ttl = options.read("ttl", errors, |it| match it.is("forever") {
-            true if options.get("name").is_none() => Err(it.error(
-                "results that are kept for ever would be lost when the function is renamed; \
-                 give it a lasting `name`, as in `name = \"payments.charge\"`",
-            )),
-            true => Ok(Ttl::Forever),
-            false => it.positive_time().map(Ttl::For),
-        });
+        let ttl = ttl(options, strategy, errors);
         let detach = options.read("detach", errors, |it| Ok(it.flag()?.then(|| it.name.span()))).flatten();
-        if detach.is_some() {
+        if detach.is_some() && matches!(strategy, Strategy::Lock | Strategy::Token) {
             check_detachable(function, errors);
+        }
+        // The compiler's own message for this is about the lifetimes of `Deserialize`.
+        if let [value @ Type::Reference(_), _] = function.value_and_error() {
+            errors.add(value, "a reference cannot be stored and replayed; return an owned value, such as a `String`");
         }
         let opts_in = |name, word, errors: &mut _| {
             options.read(name, errors, |it| it.choice(&[("refuse", false), (word, true)])).unwrap_or(false)
         };
         Some(Self {
             name: options.read("name", errors, Setting::label),
-            compared: compared(options, function, key.as_ref(), plumbing, errors),
+            compared: compared(options, function, key.as_ref(), &plumbing, errors),
             wait: options.read("wait", errors, Setting::time),
             lease: options.read("lease", errors, Setting::positive_time),
             final_err: options.read("final_err", errors, Setting::function),
@@ -80,9 +113,33 @@ impl Idempotent {
             key: key?,
             ttl,
             strategy,
+            sql,
             detach,
         })
     }
+}
+
+fn ttl(options: &Options, strategy: Strategy, errors: &mut Errors) -> Option<Ttl> {
+    let forever = |cause: &Setting| {
+        if !options.lacks("name") {
+            return Ok(Ttl::Forever);
+        }
+        Err(cause.error(
+            "results that are kept for ever would be lost when the function is renamed; \
+             give it a lasting `name`, as in `name = \"payments.charge\"`",
+        ))
+    };
+    if strategy == Strategy::Unique && options.lacks("ttl") {
+        return options.read("strategy", errors, forever);
+    }
+    options.read("ttl", errors, |it| if it.is("forever") { forever(it) } else { it.positive_time().map(Ttl::For) })
+}
+
+/// A template over the first argument, in its quotes.
+fn example_key(function: &Function) -> String {
+    let first = |role| function.named().find(|it| it.role == role).map(Argument::name);
+    let path = first(Role::Named).or_else(|| first(Role::Receiver).map(|receiver| receiver + ".id"));
+    format!("\"{{{}}}\"", path.as_deref().unwrap_or("id"))
 }
 
 fn key(setting: &Setting, function: &Function, strategy: Strategy, example: &str) -> Result<Template> {
@@ -117,12 +174,7 @@ fn compared(
     let is_in_key = |argument: &Argument| key.is_some_and(|key| key.holds_whole(&argument.ident));
     if let Some(mut values) = options.read("compare", errors, Setting::list) {
         values.retain(|value| !function.named_by(value).is_ok_and(is_in_key));
-        let cfgs_of =
-            |value: &Expr, errors: &mut Errors| Some(errors.keep(function.named_by(root_of(value)?))?.cfgs.clone());
-        return values
-            .into_iter()
-            .map(|value| Compared { cfgs: cfgs_of(&value, errors).unwrap_or_default(), value })
-            .collect();
+        return values.iter().flat_map(|value| Compared::listed(value, function, errors)).collect();
     }
     let skip = options.read("skip", errors, Setting::list).unwrap_or_default();
     let skipped: Vec<_> =

@@ -1,26 +1,33 @@
 //! The macros of `idem-runtime`. Depend on that crate, which re-exports them.
 //!
-//! An attribute is parsed (`options`, `values`, `template`, `function`), checked (`idempotent`, `retryable`, `stack`)
-//! and then expanded (`capture`, `expand`). No policy lives here.
+//! An attribute is parsed (`item`, `function`, `argument`, `options`, `values`, `template`), checked (`idempotent`,
+//! `sql`, `retryable`, `quota`, `stack`) and then expanded (`capture`, `expand`). No policy lives here.
 
+mod argument;
 mod async_trait;
 mod capture;
 mod diagnostics;
 mod expand;
 mod function;
 mod idempotent;
+mod item;
 mod options;
+mod quota;
 mod receiver;
 mod retryable;
+mod sql;
 mod stack;
+mod syntax;
 mod template;
+#[cfg(test)]
+mod tests;
 mod values;
 
 use proc_macro2::{TokenStream, TokenTree};
 use quote::quote;
 use syn::parse::{ParseStream, Parser};
 
-use crate::function::Item;
+use crate::item::Item;
 use crate::options::Kind;
 use crate::stack::{Stack, Written};
 use crate::template::Template;
@@ -37,13 +44,20 @@ pub fn retryable(options: proc_macro::TokenStream, item: proc_macro::TokenStream
     attribute(Kind::Retryable, options.into(), item.into()).into()
 }
 
+#[doc = include_str!("../doc/quota.md")]
+#[proc_macro_attribute]
+pub fn quota(options: proc_macro::TokenStream, item: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    attribute(Kind::Quota, options.into(), item.into()).into()
+}
+
 /// What `key!` expands to. It takes the path of `idem_runtime`, and then the template.
 #[doc(hidden)]
 #[proc_macro]
 pub fn key(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
     let parse = |input: ParseStream| {
         let path: TokenTree = input.parse()?;
-        Ok(Template::parse(&input.parse()?)?.expand(&quote!(#path::__private)))
+        let (import, key) = (expand::import(&path), Template::parse(&input.parse()?)?.expand());
+        Ok(quote!({ #import #key }))
     };
     parse.parse(input).unwrap_or_else(syn::Error::into_compile_error).into()
 }

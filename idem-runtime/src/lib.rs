@@ -45,6 +45,8 @@ mod context;
 mod error;
 mod event;
 mod failure;
+#[cfg(feature = "http")]
+pub mod http;
 mod id;
 mod key;
 mod quota;
@@ -53,6 +55,7 @@ mod records;
 mod retry;
 mod runtime;
 mod shards;
+mod stages;
 pub mod store;
 mod subject;
 #[cfg(feature = "testing")]
@@ -74,7 +77,7 @@ pub use error::{Error, ErrorKind, StoreError};
 pub use event::{Decision, Event, Observer};
 pub use failure::Failure;
 pub use id::{CallId, ParseCallIdError};
-pub use idem_macros::{idempotent, retryable};
+pub use idem_macros::{idempotent, quota, retryable};
 pub use key::Key;
 pub use quota::{Allowance, Quota, Quotas};
 pub use records::{RecordHandle, Status, Value};
