@@ -64,8 +64,9 @@ async fn one_sentinel_is_enough_to_connect_and_none_is_needed_after() {
     watched.sentinels[2].stop();
     assert_mishaps_go_unnoticed(&shop, &[&watched.servers.primary]).await;
     assert!(watched.servers.primary.info("db3").starts_with("keys=60,"));
-    let unanswered = Idem::builder().store_timeout(Duration::from_millis(200)).connect(watched.url()).await;
-    assert_refused(unanswered, Store, true, "");
+    let silent = format!("redis+sentinel://127.0.0.1:{}/shop", watched.sentinels[1].port);
+    let unanswered = Idem::builder().store_timeout(Duration::from_millis(200)).connect(silent).await;
+    assert_refused(unanswered, Store, true, "answered within 200ms");
 }
 
 #[tokio::test]

@@ -93,14 +93,20 @@ impl Store for Router {
 
 /// Keeps the routes up to date for as long as they are in use.
 async fn follow<D: Directory>(mut survey: Survey<D>, routes: Weak<Routes>, doubt: Arc<Notify>) {
+    let mut has_warned = false;
     loop {
         sleep(SURVEY_PAUSE).await;
         _ = timeout(D::PERIOD, doubt.notified()).await;
         let Some(routes) = routes.upgrade() else { return };
         match survey.take().await {
-            Ok(shards) => routes.adopt(shards),
+            Ok(shards) => {
+                has_warned = false;
+                routes.adopt(shards);
+            }
             Err(error) => {
-                tracing::warn!(target: "idem", %error, "cannot learn which Redis is the primary");
+                if !std::mem::replace(&mut has_warned, true) {
+                    tracing::warn!(target: "idem", %error, "cannot learn which Redis is the primary");
+                }
                 routes.primaries.send_modify(|_| ());
             }
         }

@@ -81,6 +81,7 @@ async fn ask<'a>(
     (informant, answer.await)
 }
 
+/// A plain `ERR` means that the server does not know the question, unless it has just reached `maxclients`.
 fn explain<D: Directory>(informant: &Endpoint, error: &RedisError) -> Error {
     let first = error.clone().into_server_errors().and_then(|errors| Some(errors.first()?.1.clone()));
     match first {
