@@ -36,11 +36,8 @@ async fn one_node_leads_to_all_and_steps_go_straight_to_their_slots_in_batches()
         assert!(calls(primary, "time") < 50, "takes of one quota share script calls");
     }
     assert_eq!(redirects(&cluster), [""; 6]);
-    assert_mishaps_go_unnoticed(
-        &Shop::with(patient().namespace("b"), &cluster.url()).await,
-        &Vec::from_iter(cluster.nodes()),
-    )
-    .await;
+    let other = Shop::with(patient().namespace("other"), &cluster.url()).await;
+    assert_mishaps_go_unnoticed(&other, &cluster.nodes().collect::<Vec<_>>()).await;
 }
 
 #[tokio::test]

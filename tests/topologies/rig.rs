@@ -122,7 +122,9 @@ pub fn assert_refused<T>(result: Result<T, Error>, kind: ErrorKind, is_retryable
 pub async fn assert_mishaps_go_unnoticed(shop: &Shop, servers: &[&Redis]) {
     let mishaps = [&["PING"][..], &["SCRIPT", "FLUSH"], &["CLIENT", "KILL", "TYPE", "normal"]];
     for (first, mishap) in (0..).step_by(20).zip(mishaps) {
-        servers.iter().for_each(|server| server.run::<()>(mishap));
+        for server in servers {
+            server.run::<()>(mishap);
+        }
         for order in (first..first + 20).chain(0..first) {
             assert_eq!(shop.pay(order).await.unwrap(), 1);
         }

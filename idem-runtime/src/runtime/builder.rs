@@ -158,7 +158,7 @@ impl Builder {
 
     #[cfg(feature = "sql")]
     async fn database<DB: crate::sql::Database>(self, url: &str) -> Result<Idem, Error> {
-        let store = store::SqlStore::connect::<DB>(url, self.0.store_timeout).await?;
+        let store = Box::pin(store::SqlStore::connect::<DB>(url, self.0.store_timeout)).await?;
         self.sql_store(store)
     }
 
@@ -206,7 +206,7 @@ impl Builder {
             "redis" => {
                 let options = store::RedisOptions::default().timeout(self.0.store_timeout);
                 let options = self.0.min_replicas.into_iter().fold(options, store::RedisOptions::min_replicas);
-                let store = options.allow_eviction(self.0.allow_eviction).connect(url).await?;
+                let store = Box::pin(options.allow_eviction(self.0.allow_eviction).connect(url)).await?;
                 Ok(self.store(store))
             }
             #[cfg(feature = "postgres")]

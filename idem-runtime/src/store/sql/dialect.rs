@@ -42,8 +42,10 @@ pub struct Dialect {
 /// How to limit the wait for a lock.
 pub(crate) enum Waits {
     /// A condition sets the limit to `{wait}` inside a statement, and a last clause puts the old one back.
+    #[cfg_attr(not(feature = "postgres"), allow(dead_code))]
     Inline { limit: &'static str, restore: &'static str },
     /// It is a setting of the connection, in units of `unit`.
+    #[cfg_attr(not(any(feature = "mysql", feature = "sqlite")), allow(dead_code))]
     Session { get: &'static str, set: &'static str, unit: Millis },
 }
 
