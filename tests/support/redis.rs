@@ -11,7 +11,7 @@ use crate::scratch;
 /// The least that idem's user must be allowed, as docs/stores.md gives it.
 pub mod acl {
     /// On every server that holds records.
-    pub const RECORDS: &str = "~idem:* +info +set +eval +evalsha +mget +pttl +pexpire +time +wait";
+    pub const RECORDS: &str = "~idem:* +info +set +eval +evalsha +mget +hmget +hset +pttl +pexpire +time +wait";
     /// Also, on the nodes of a cluster.
     pub const CLUSTER: &str = "+cluster|nodes +cluster|slots +asking";
     /// On Sentinels.

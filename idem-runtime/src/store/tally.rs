@@ -12,13 +12,17 @@ use super::Step;
 use super::step::LONGEST_DELAY;
 use crate::error::StoreError;
 use crate::id::CallId;
-use crate::time::Millis;
+use crate::time::{Clock, Millis};
 
 /// The largest limit: Lua counts exactly up to twice this.
 pub(crate) const MOST_UNITS: u64 = 1 << 52;
 
 /// How long a give-back is repeated. Its marker outlasts that by the time that a request can be under way.
 pub(crate) const GIVE_BACK_PATIENCE: Millis = LONGEST_DELAY;
+
+/// Takes that are made within some milliseconds have ledger ids that share this many bytes, so that a store can keep
+/// their entries together. It is only a label: no rule depends on it.
+pub(crate) const PAGE_LEN: usize = 4;
 
 /// One step on a quota: a take, a give-back or a count.
 #[derive(Clone, Copy, Debug)]
@@ -117,6 +121,7 @@ impl Tally {
     pub(crate) fn take(self) -> Self {
         let mut ledger: [u8; 16] = rand::random();
         ledger[0] = self.counter.as_bytes()[0];
+        ledger[1..PAGE_LEN].copy_from_slice(&(Clock::System.now().0 / 64).to_le_bytes()[..PAGE_LEN - 1]);
         Self { step: Step::Take, ledger: CallId::from_bytes(ledger), ..self }
     }
 

@@ -13,7 +13,7 @@ use crate::error::StoreError;
 use crate::id::CallId;
 use crate::store::lanes::{Done, Job};
 use crate::store::step::LONGEST_DELAY;
-use crate::store::tally::GIVE_BACK_PATIENCE;
+use crate::store::tally::{GIVE_BACK_PATIENCE, PAGE_LEN};
 use crate::store::{Answer, Expect, Step, Stored, Tally, Usage};
 use crate::time::Millis;
 
@@ -72,7 +72,25 @@ pub(super) fn groups<S: PartialEq>(jobs: &[Job], share: impl Fn(&Job) -> S) -> V
             groups.push(Group(smallvec::smallvec![position]));
         }
     }
+    for (_, group) in open.into_iter().filter(|((kind, _), _)| *kind == Kind::Quotas) {
+        groups[group].0.sort_by_key(|&position| page(&jobs[position]));
+    }
     groups
+}
+
+/// The counter that a step on a quota is about, and the page of its ledger.
+fn page(job: &Job) -> Option<(CallId, [u8; PAGE_LEN])> {
+    let Job::Tally(tally) = job else { return None };
+    Some((tally.counter(), *tally.ledger().as_bytes().first_chunk()?))
+}
+
+impl Script {
+    fn call(&self, scripts: Scripts, command: &mut Cmd, keys: usize) {
+        match scripts {
+            Scripts::ByHash => command.arg("EVALSHA").arg(self.hash.get_hash()).arg(keys),
+            Scripts::InFull => command.arg("EVAL").arg(self.text).arg(keys),
+        };
+    }
 }
 
 impl Group {
@@ -83,38 +101,50 @@ impl Group {
     pub fn command(&self, batch: &[Job], scripts: Scripts) -> Cmd {
         let (first, jobs) = (&batch[self.0[0]], || self.jobs(batch));
         let mut command = Cmd::with_capacity(5 + 4 * self.0.len(), jobs().map(Job::size).sum());
-        let (script, keys) = match (Kind::of(first), first) {
+        match (Kind::of(first), first) {
             (Kind::Native, Job::Write(write)) => {
                 command.arg("SET").arg(&key(write.id())[..]).arg(write.record()).arg("NX").arg("GET");
                 command.arg("PX").arg(write.keep_millis().0);
-                return command;
             }
-            (Kind::Quotas, _) => (&QUOTAS, 2 * self.0.len()),
-            _ => (&RECORDS, self.0.len()),
-        };
-        match scripts {
-            Scripts::ByHash => command.arg("EVALSHA").arg(script.hash.get_hash()).arg(keys),
-            Scripts::InFull => command.arg("EVAL").arg(script.text).arg(keys),
-        };
-        for job in jobs() {
+            (Kind::Quotas, _) => self.on_quotas(batch, scripts, &mut command),
+            _ => self.on_records(batch, scripts, &mut command),
+        }
+        command
+    }
+
+    fn on_records(&self, batch: &[Job], scripts: Scripts, command: &mut Cmd) {
+        RECORDS.call(scripts, command, self.0.len());
+        for job in self.jobs(batch) {
             command.arg(&key(job.id())[..]);
-            if let Job::Tally(tally) = job {
-                command.arg(&ledger_key(tally)[..]);
-            }
         }
-        if Kind::of(first) == Kind::Quotas {
-            command.arg(LONGEST_DELAY.0).arg((GIVE_BACK_PATIENCE + LONGEST_DELAY).0);
-        }
-        for job in jobs() {
+        for job in self.jobs(batch) {
             match job {
-                Job::Read(_) => command.arg("R").arg("").arg(""),
                 Job::Write(write) => {
                     command.arg(&*guard(write.expect())).arg(write.record()).arg(write.keep_millis().0)
                 }
-                Job::Tally(tally) => command.arg(&packed(tally)[..]),
+                _ => command.arg("R").arg("").arg(""),
             };
         }
-        command
+    }
+
+    fn on_quotas(&self, batch: &[Job], scripts: Scripts, command: &mut Cmd) {
+        let runs = || self.0.chunk_by(|&a, &b| page(&batch[a]) == page(&batch[b]));
+        QUOTAS.call(scripts, command, 2 * runs().count());
+        for (counter, label) in runs().filter_map(|run| page(&batch[run[0]])) {
+            // The counter's key is the page's hash tag, so that on a cluster both are in one slot.
+            let counter = key(counter);
+            command.arg(&counter[..]).arg([b"idem:", hex::encode(label).as_bytes(), b"{", &counter, b"}"].concat());
+        }
+        command.arg(LONGEST_DELAY.0).arg((GIVE_BACK_PATIENCE + LONGEST_DELAY).0);
+        for run in runs() {
+            let mut steps = Vec::with_capacity(64 * run.len());
+            for &position in run {
+                if let Job::Tally(tally) = &batch[position] {
+                    pack(tally, &mut steps);
+                }
+            }
+            command.arg(steps);
+        }
     }
 
     /// Reads the reply to the group's command, and gives each answer to `deliver` with its job's position.
@@ -182,11 +212,6 @@ pub(super) fn key(id: CallId) -> [u8; KEY_LEN] {
     key
 }
 
-/// Holds the counter's key as a hash tag, so that on a cluster both are in one slot.
-fn ledger_key(tally: &Tally) -> Vec<u8> {
-    [&key(tally.ledger())[..], b"{", &key(tally.counter()), b"}"].concat()
-}
-
 fn guard(expect: Expect<'_>) -> SmallVec<[u8; 16]> {
     let (mode, prefix) = match expect {
         Expect::Prefix(prefix) => (b'P', prefix),
@@ -196,13 +221,13 @@ fn guard(expect: Expect<'_>) -> SmallVec<[u8; 16]> {
     [mode].iter().chain(prefix).copied().collect()
 }
 
-fn packed(tally: &Tally) -> [u8; 41] {
-    let mut bytes = [match tally.step() {
+fn pack(tally: &Tally, out: &mut Vec<u8>) {
+    out.extend_from_slice(&tally.ledger().as_bytes()[PAGE_LEN..]);
+    out.push(match tally.step() {
         Step::Take => b'T',
         Step::GiveBack => b'B',
         _ => b'C',
-    }; 41];
+    });
     let numbers = [tally.limit, tally.cost, tally.window.length.0, tally.window.shift.0, tally.granted_until.0];
-    bytes[1..].copy_from_slice(numbers.map(u64::to_be_bytes).as_flattened());
-    bytes
+    out.extend_from_slice(numbers.map(u64::to_be_bytes).as_flattened());
 }

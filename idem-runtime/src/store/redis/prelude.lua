@@ -1,12 +1,12 @@
 -- Goes in front of each script.
 
--- Stores a record, also on a server that is full.
-local function set(key, record, keep)
-  local answer = redis.pcall('SET', key, record, 'PX', keep)
-  if answer.err and string.find(answer.err, '^OOM') then
+-- Runs a command that writes `key`, also on a server that is full.
+local function insist(command, key, ...)
+  local answer = redis.pcall(command, key, ...)
+  if type(answer) == 'table' and answer.err and string.find(answer.err, '^OOM') then
     -- A full server lets a script finish once it has written. This counts as a write, and changes nothing.
     redis.pcall('PEXPIRE', key, 0, 'GT')
-    answer = redis.pcall('SET', key, record, 'PX', keep)
+    answer = redis.pcall(command, key, ...)
   end
   return answer
 end

@@ -1,77 +1,88 @@
 -- Takes, give-backs and counts of quotas, any number in one call. The rules are those of `Tally::apply`.
 --
--- Each step has two keys, its counter and its ledger entry, and one packed argument. ARGV[1] and ARGV[2] are how long
--- to keep the entry of a take and of a give-back. The answer is the time, and then each step's entry or error.
+-- Steps come in runs. Each run has two keys, a counter and a hash that is a page of its ledger, and one argument with
+-- its packed steps. ARGV[1] is how long a counter outlasts its window, and ARGV[2] how long to keep a page. The answer
+-- is the time, and then each step's entry or error.
 
 local TAKE, GIVE_BACK = 84, 66
 local COUNTER, GRANTED, DENIED, GIVEN_BACK = 67, 71, 78, 85
-local ENTRY, STEP = '>BBI8I8', '>BI8I8I8I8I8'
+local ENTRY, STEP, FIELD_SIZE, STEP_SIZE = '>BBI8I8', '>BI8I8I8I8I8', 12, 53
+local pack, unpack_as = struct.pack, struct.unpack
 
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
-local stored, counters, written, answers = redis.call('MGET', unpack(KEYS)), {}, {}, { now }
+local stored, written, answers = redis.call('MGET', unpack(KEYS)), {}, { now }
 
 local function is_corrupt(entry)
   return entry and (#entry ~= 18 or string.byte(entry) ~= 1)
 end
 
-local function counter_of(key, entry, length, shift)
-  if not counters[key] then
-    local _, _, used, ends = struct.unpack(ENTRY, entry or string.rep('\0', 18))
-    if ends <= now then
-      used, ends = 0, now + length - (now + shift) % length
-    end
-    counters[key] = { used = used, before = used, ends = ends }
+-- The units used and the end of the window.
+local function current(counter, steps)
+  local _, _, used, ends = unpack_as(ENTRY, counter or string.rep('\0', 18))
+  if ends > now then
+    return used, ends
   end
-  return counters[key]
+  local _, _, _, length, shift = unpack_as(STEP, steps, FIELD_SIZE + 1)
+  return 0, now + length - (now + shift) % length
 end
 
-local function apply(counter, key, earlier, step, limit, cost, granted_until)
-  local kind, used, outcome = COUNTER, counter.used, nil
-  if step == TAKE then
-    if earlier then
-      touch(key)
-      return earlier
+local function run(key, page, counter, steps, fields)
+  local ledger, first, updates, recent, gives_back = redis.call('HMGET', page, unpack(fields)), #answers, {}, {}, false
+  local before, ends = current(counter, steps)
+  local used = before
+  for i, field in ipairs(fields) do
+    local step, limit, cost, _, _, granted_until = unpack_as(STEP, steps, (i - 1) * STEP_SIZE + FIELD_SIZE + 1)
+    local earlier, kind = recent[field] or ledger[i], nil
+    if is_corrupt(earlier) then
+      earlier = ''
+    elseif step == TAKE and not earlier then
+      kind = used + cost <= limit and GRANTED or DENIED
+      used = kind == GRANTED and used + cost or used
+    elseif step == GIVE_BACK then
+      if earlier then
+        local _, was, _, its_end = unpack_as(ENTRY, earlier)
+        granted_until = was == GRANTED and its_end
+      end
+      kind, used, gives_back = GIVEN_BACK, granted_until == ends and math.max(used - cost, 0) or used, true
     end
-    kind = used + cost <= limit and GRANTED or DENIED
-    used = kind == GRANTED and used + cost or used
-  elseif step == GIVE_BACK then
-    if earlier then
-      local _, was, _, ends = struct.unpack(ENTRY, earlier)
-      granted_until = was == GRANTED and ends
+    local entry = not kind and earlier or pack(ENTRY, 1, kind or COUNTER, used, ends)
+    if kind then
+      local count = #updates
+      recent[field], updates[count + 1], updates[count + 2] = entry, field, entry
     end
-    kind, used = GIVEN_BACK, granted_until == counter.ends and math.max(used - cost, 0) or used
+    answers[first + i] = entry
   end
-  local entry = struct.pack(ENTRY, 1, kind, used, counter.ends)
-  if step == TAKE then
-    outcome = redis.pcall('SET', key, entry, 'PX', ARGV[1])
-  elseif step == GIVE_BACK then
-    outcome = set(key, entry, ARGV[2])
+  if #updates == 0 then
+    return
   end
-  if outcome and outcome.err then
-    return outcome
-  elseif outcome then
-    counter.used, written[key] = used, entry
+  -- A full server takes no new units, but must not lose those that come back.
+  local outcome = (gives_back and insist or redis.pcall)('HSET', page, unpack(updates))
+  if type(outcome) == 'table' then
+    for i = 1, #fields do
+      answers[first + i] = outcome
+    end
+    return
   end
-  return entry
+  redis.call('PEXPIRE', page, ARGV[2])
+  if used ~= before then
+    written[key] = pack(ENTRY, 1, COUNTER, used, ends)
+    redis.call('SET', key, written[key], 'PX', string.format('%.0f', ends - now + ARGV[1]))
+  end
 end
 
-for i = 1, #ARGV - 2 do
-  local step, limit, cost, length, shift, granted_until = struct.unpack(STEP, ARGV[i + 2])
-  local ledger = KEYS[2 * i]
-  local earlier = written[ledger] or stored[2 * i]
-  if is_corrupt(stored[2 * i - 1]) or is_corrupt(earlier) then
-    answers[i + 1] = ''
+for r = 1, #KEYS / 2 do
+  local key, steps, fields = KEYS[2 * r - 1], ARGV[r + 2], {}
+  for i = 1, #steps / STEP_SIZE do
+    fields[i] = string.sub(steps, (i - 1) * STEP_SIZE + 1, (i - 1) * STEP_SIZE + FIELD_SIZE)
+  end
+  local counter = written[key] or stored[2 * r - 1]
+  if is_corrupt(counter) then
+    for _ = 1, #fields do
+      answers[#answers + 1] = ''
+    end
   else
-    local counter = counter_of(KEYS[2 * i - 1], stored[2 * i - 1], length, shift)
-    answers[i + 1] = apply(counter, ledger, earlier, step, limit, cost, granted_until)
-  end
-end
-
-for key, counter in pairs(counters) do
-  if counter.used ~= counter.before then
-    local keep = string.format('%.0f', counter.ends - now + ARGV[1])
-    redis.call('SET', key, struct.pack(ENTRY, 1, COUNTER, counter.used, counter.ends), 'PX', keep)
+    run(key, KEYS[2 * r], counter, steps, fields)
   end
 end
 return answers

@@ -18,7 +18,7 @@ for i = 1, #KEYS do
     answers[i] = old and { old, redis.call('PTTL', key) }
   else
     local left = mode == P and redis.call('PTTL', key) or 0
-    local answer = set(key, ARGV[3 * i - 1], ARGV[3 * i])
+    local answer = insist('SET', key, ARGV[3 * i - 1], 'PX', ARGV[3 * i])
     if answer.err then
       answers[i] = answer
     else
