@@ -1,6 +1,6 @@
 //! A child process that does not outlive the test, however the test ends.
 
-use std::net::{TcpListener, TcpStream};
+use std::net::{TcpListener, TcpStream, UdpSocket};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::sync::Mutex;
@@ -66,15 +66,18 @@ pub(crate) fn signal(id: &str, name: &str) -> bool {
     kill.is_ok_and(|status| status.success())
 }
 
-/// A loopback port that nothing listens on, and that this process has not handed out before.
+/// A loopback port that nothing listens on, and that no running test process has handed out before.
 ///
 /// It lies below the range from which the system draws the ports of outgoing connections, so it stays free while
 /// its server restarts.
 pub fn free_port() -> u16 {
-    static USED: Mutex<Vec<u16>> = Mutex::new(Vec::new());
-    let mut used = USED.lock().unwrap();
-    let is_free = |port: &u16| !used.contains(port) && TcpListener::bind(("127.0.0.1", *port)).is_ok();
-    let port = (0..1000).map(|_| fastrand::u16(10_000..32_000)).find(is_free).expect("no free port");
-    used.push(port);
+    // The UDP port of that number reserves it also while its server is down, and until this process ends.
+    static RESERVED: Mutex<Vec<UdpSocket>> = Mutex::new(Vec::new());
+    let reserve = |port| {
+        let reservation = UdpSocket::bind(("127.0.0.1", port)).ok()?;
+        TcpListener::bind(("127.0.0.1", port)).ok().map(|_| (port, reservation))
+    };
+    let (port, reservation) = (0..1000).find_map(|_| reserve(fastrand::u16(10_000..32_000))).expect("no free port");
+    RESERVED.lock().unwrap().push(reservation);
     port
 }
