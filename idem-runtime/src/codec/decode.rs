@@ -16,11 +16,6 @@ pub(crate) fn decode<'de, T: Deserialize<'de>>(input: &'de [u8]) -> Decoded<T> {
     if decoder.input.is_empty() { Ok(value) } else { Err(CodecError::Damaged) }
 }
 
-/// Writes the value that `input` holds in another format, without knowing its type.
-pub(crate) fn transcode<S: serde::Serializer>(input: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
-    serde_transcode::transcode(&mut Decoder { input, depth: 0 }, serializer)
-}
-
 struct Decoder<'de> {
     input: &'de [u8],
     depth: u16,
@@ -80,7 +75,8 @@ impl<'de> de::Deserializer<'de> for &mut Decoder<'de> {
             Item::Some => self.nested(|decoder| visitor.visit_some(decoder)),
             Item::Seq => self.collection(|decoder| visitor.visit_seq(decoder)),
             Item::Map => self.collection(|decoder| visitor.visit_map(decoder)),
-            Item::End => Err(CodecError::Damaged),
+            Item::RawJson if Item::Map.starts(self.input) => self.deserialize_any(visitor),
+            Item::End | Item::RawJson => Err(CodecError::Damaged),
         }
     }
 

@@ -6,7 +6,7 @@ use std::ops::Range;
 use serde::ser::{self, Serialize};
 use smallvec::SmallVec;
 
-use super::{CodecError, Item, MAX_DEPTH};
+use super::{CodecError, Item, MAX_DEPTH, RAW_JSON};
 
 type Done = Result<(), CodecError>;
 
@@ -191,7 +191,10 @@ impl<'e, 'o, const CANONICAL: bool> ser::Serializer for &'e mut Encoder<'o, CANO
     }
 
     #[inline]
-    fn serialize_struct(self, _: &'static str, _: usize) -> Result<Self::SerializeSeq, CodecError> {
+    fn serialize_struct(self, name: &'static str, _: usize) -> Result<Self::SerializeSeq, CodecError> {
+        if !CANONICAL && RAW_JSON.contains(&name) {
+            Item::RawJson.write(self.out);
+        }
         self.open(None, Item::Map)
     }
 

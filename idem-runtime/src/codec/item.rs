@@ -25,6 +25,8 @@ pub(crate) enum Item<'a> {
     /// Keys and values follow in turn, up to `End`.
     Map,
     End,
+    /// The map that follows is how `serde_json` spells raw text, and not a map of the user's that looks like that.
+    RawJson,
 }
 
 const UINT: u8 = 0x00;
@@ -42,6 +44,7 @@ const SOME: u8 = 0xe4;
 const SEQ: u8 = 0xe5;
 const MAP: u8 = 0xe6;
 const END: u8 = 0xe7;
+const RAW_JSON: u8 = 0xe8;
 
 const KIND: u8 = 0xe0;
 const INLINE: u8 = 15;
@@ -76,6 +79,7 @@ impl<'a> Item<'a> {
             Self::Seq => (SEQ, 0),
             Self::Map => (MAP, 0),
             Self::End => (END, 0),
+            Self::RawJson => (RAW_JSON, 0),
         }
     }
 
@@ -115,6 +119,7 @@ impl<'a> Item<'a> {
             (_, SEQ) => Self::Seq,
             (_, MAP) => Self::Map,
             (_, END) => Self::End,
+            (_, RAW_JSON) => Self::RawJson,
             _ => return Err(CodecError::Damaged),
         })
     }

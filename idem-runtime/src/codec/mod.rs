@@ -6,15 +6,20 @@
 mod decode;
 mod encode;
 mod item;
+mod transcode;
 
 use std::fmt;
 
-pub(crate) use decode::{decode, transcode};
+pub(crate) use decode::decode;
 pub(crate) use encode::{encode, encode_canonical};
 pub(crate) use item::Item;
+pub(crate) use transcode::transcode;
 
 /// How deeply values may nest. It keeps recursion well inside a thread's stack.
 const MAX_DEPTH: u16 = 256;
+
+/// `serde_json` passes raw text to its serializer as a struct that has such a name, as does its one field.
+const RAW_JSON: [&str; 2] = ["$serde_json::private::RawValue", "$serde_json::private::Number"];
 
 /// Why a value could not be written or read.
 ///

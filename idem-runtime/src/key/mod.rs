@@ -112,7 +112,7 @@ impl Key {
                 Item::F32(value) => self.scalar(value.to_string().as_bytes()),
                 Item::F64(value) => self.scalar(value.to_string().as_bytes()),
                 Item::Bool(value) => self.scalar(value.to_string().as_bytes()),
-                Item::Some => {}
+                Item::Some | Item::RawJson => {}
                 Item::None => self.note(Flaw::None),
                 Item::Unit => self.note(Flaw::Empty),
                 Item::Seq | Item::Map if Item::End.starts(part) => self.note(Flaw::Empty),
