@@ -18,6 +18,7 @@ pub use builder::Builder;
 use builder::Settings;
 use leases::Keeper;
 pub(crate) use lines::Place;
+pub(crate) use pending::LONGEST_PAUSE;
 
 use crate::error::{Error, ErrorKind, StoreError};
 use crate::event::{Decision, Event};

@@ -11,6 +11,9 @@ use crate::time::Millis;
 /// With this many calls unsettled the store is down, and new ones would only add to the backlog.
 const MOST_PENDING: usize = 100_000;
 
+/// The longest time between a try that failed and the next.
+pub(crate) const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+
 impl Idem {
     /// Runs `work` in the background, where `shutdown` waits for it.
     pub(crate) fn defer(&self, work: impl Future<Output = ()> + Send + 'static) {
@@ -47,7 +50,7 @@ impl Idem {
                 return None;
             }
             tokio::time::sleep(pause.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
-            pause = (pause * 2).min(Duration::from_secs(2));
+            pause = (pause * 2).min(LONGEST_PAUSE);
         }
     }
 }
