@@ -119,7 +119,7 @@ impl Quota {
         Ok(Allowance { used: usage.used, remaining: tally.limit.saturating_sub(usage.used), resets_in })
     }
 
-    fn charge(self) -> Result<Charge, Error> {
+    fn charge(&self) -> Result<Charge, Error> {
         let (name, is_global, resets) = (self.name, self.key.is_none(), self.per.is_some());
         let idem = self.idem.as_ref().ok_or_else(|| Error::from(ErrorKind::NotInstalled));
         let charge =

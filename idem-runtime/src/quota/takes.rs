@@ -7,7 +7,7 @@ use super::{Charge, Quota};
 use crate::error::{Error, ErrorKind};
 use crate::event::Decision;
 use crate::failure::Failure;
-use crate::runtime::{self, Idem};
+use crate::runtime::{self, Idem, LONGEST_PAUSE};
 use crate::stages::Stages;
 use crate::store::tally::GIVE_BACK_PATIENCE;
 use crate::store::{Tally, Usage};
@@ -15,13 +15,20 @@ use crate::store::{Tally, Usage};
 /// Quotas that one call takes from, all or nothing. [`Quota::and`] starts such a list.
 #[derive(Clone, Debug, Default)]
 #[must_use = "quotas do nothing until they are run"]
-pub struct Quotas(Option<Arc<Result<Vec<Charge>, Error>>>);
+pub struct Quotas(Option<Arc<Result<Vec<Charge>, Unusable>>>);
+
+/// Why a quota refuses every call, and the runtime whose observer hears of that.
+#[derive(Clone, Debug)]
+struct Unusable {
+    idem: Option<Idem>,
+    error: Error,
+}
 
 impl Quotas {
     /// Adds `quota`.
     pub fn and(self, quota: Quota) -> Self {
         let charges = self.0.map_or(Ok(Vec::new()), Arc::unwrap_or_clone).and_then(|mut charges| {
-            charges.push(quota.charge()?);
+            charges.push(quota.charge().map_err(|error| Unusable { idem: quota.idem, error })?);
             // A caller who is over their own limit then never holds a unit of everybody's, even for a moment.
             charges.sort_by_key(|charge| charge.is_global);
             Ok(charges)
@@ -58,8 +65,11 @@ impl Quotas {
     }
 
     fn refuse<E>(&self, error: Error) -> Failure<E> {
-        let (idem, name) = (self.runtimes().next(), error.quota().unwrap_or_default());
-        runtime::report(idem, name, None, Decision::Refused(error.kind()));
+        let idem = match self.0.as_deref() {
+            Some(Err(unusable)) => unusable.idem.as_ref(),
+            _ => self.runtimes().next(),
+        };
+        runtime::report(idem, error.quota().unwrap_or_default(), None, Decision::Refused(error.kind()));
         Failure::Refused(error)
     }
 
@@ -73,7 +83,7 @@ impl Quotas {
         match self.0.as_deref() {
             None => Ok(Takes::default()),
             Some(Ok(charges)) => Box::pin(Takes::of(charges)).await,
-            Some(Err(error)) => Err(error.clone()),
+            Some(Err(unusable)) => Err(unusable.error.clone()),
         }
     }
 }
@@ -151,7 +161,10 @@ impl Drop for Takes<'_> {
 
 impl Charge {
     async fn insist_on(self, give_back: Tally) {
-        let answer = self.idem.insist(GIVE_BACK_PATIENCE, || self.idem.tally(&give_back)).await;
+        // A copy that outlived the marker would refund twice. The first try may be one timeout old by now, and the
+        // last one follows a pause.
+        let patience = GIVE_BACK_PATIENCE - self.idem.store_timeout().into() - LONGEST_PAUSE.into();
+        let answer = self.idem.insist(patience, || self.idem.tally(&give_back)).await;
         self.report(if answer.is_some() { Decision::Refunded } else { Decision::Unrecorded });
     }
 
