@@ -8,14 +8,14 @@ use serde::{Serialize, Serializer};
 use tokio::time::{Instant, timeout};
 
 use crate::codec;
-use crate::error::{Error, ErrorKind};
+use crate::error::{Error, ErrorKind, StoreError};
 use crate::event::Decision;
 use crate::id::{CallId, Owner};
 use crate::key::{Key, Operation};
 use crate::record::{self, Meaning, Record, State};
 use crate::runtime::{Idem, Place};
 use crate::store::step::Settlement;
-use crate::store::{Answer, Write};
+use crate::store::{Answer, Stored, Write};
 use crate::time::Millis;
 
 /// The name under which events report what was done through a handle.
@@ -169,7 +169,7 @@ impl RecordHandle {
     }
 
     /// Settles an interrupted call with its true result, which must be of the type that the function returns.
-    /// Duplicates then replay it, for the longer of `ttl` and five minutes.
+    /// Duplicates then replay it, for the longer of `ttl` and five minutes; a token's, also for the token's lifetime.
     ///
     /// | the call is | the answer is |
     /// |---|---|
@@ -180,47 +180,62 @@ impl RecordHandle {
     pub async fn resolve<T: Serialize + ?Sized>(&self, result: &T) -> Result<(), Error> {
         let result = Settlement::new(State::Done, result, self.idem.max_result_size())
             .map_err(|flaw| self.error(Error::config(format!("the result cannot be stored: {flaw}"))))?;
-        let record = self.read().await?;
-        let refusal = match (Status::of(record.as_ref()), record) {
-            (Status::Interrupted, Some(record)) => {
-                return self.write(&Write::resolve(self.id()?, &record, result), Decision::Resolved).await;
+        let resolved = Status::Done(Value(Some(result.bytes().into())));
+        let needs_write = |status: Status| match status {
+            Status::Interrupted => Ok(true),
+            _ if status == resolved => Ok(false),
+            Status::Running => Err(Self::alive()),
+            Status::Done(_) | Status::Failed(_) => {
+                Err(Error::new(ErrorKind::AlreadyDone, "the call has a result already; read it with `status`"))
             }
-            (Status::Done(Value(Some(stored))), _) if stored == result.bytes() => return Ok(()),
-            (Status::Done(_) | Status::Failed(_), _) => {
-                Error::new(ErrorKind::AlreadyDone, "the call has a result already; read it with `status`")
+            Status::Unknown | Status::Released => {
+                Err(Error::new(ErrorKind::WrongState, "no interrupted call has this key; check the name and the key"))
             }
-            (Status::Running, _) => Self::alive(),
-            _ => Error::new(ErrorKind::WrongState, "no interrupted call has this key; check the name and the key"),
         };
-        Err(self.error(refusal))
+        self.settle(needs_write, |id, record| Write::resolve(id, record, result), Decision::Resolved).await
     }
 
     /// Frees the key, so that the next call runs its body, whether the last one was interrupted or done. It refuses a
     /// running call with [`InProgress`](ErrorKind::InProgress).
+    ///
+    /// A token can then be spent again, also past its expiry. Units of a quota that the call took stay taken.
     pub async fn forget(&self) -> Result<(), Error> {
-        let record = self.read().await?;
-        match (Status::of(record.as_ref()), record) {
-            (Status::Running, _) => Err(self.error(Self::alive())),
-            (Status::Unknown | Status::Released, _) | (_, None) => Ok(()),
-            (_, Some(record)) => self.write(&Write::forget(self.id()?, &record), Decision::Forgotten).await,
-        }
+        let needs_write = |status| match status {
+            Status::Running => Err(Self::alive()),
+            status => Ok(status.is_settled()),
+        };
+        self.settle(needs_write, Write::forget, Decision::Forgotten).await
     }
 
     async fn read(&self) -> Result<Option<Record>, Error> {
         self.idem.read(self.id()?).await.map_err(|error| self.error(error.into()))
     }
 
-    /// It is not tried again on a record that has changed, because the operator has not seen that one.
-    async fn write(&self, write: &Write, decision: Decision) -> Result<(), Error> {
-        match self.idem.write(write).await.map_err(|error| self.error(error.into()))? {
-            Answer::Written { .. } => {}
-            Answer::Found(Some(found)) if found.record == write.record() => {}
-            Answer::Found(_) => {
-                let message = "the record changed while it was being settled; look at its status again";
-                return Err(self.error(Error::new(ErrorKind::WrongState, message)));
+    /// Reads the record and replaces it, if its status calls for that.
+    ///
+    /// A record that has changed in between is judged but never replaced, because the operator has not seen it.
+    async fn settle(
+        &self,
+        needs_write: impl Fn(Status) -> Result<bool, Error>,
+        write: impl FnOnce(CallId, &Record) -> Write,
+        decision: Decision,
+    ) -> Result<(), Error> {
+        let judge = |record: Option<&Record>| needs_write(Status::of(record)).map_err(|error| self.error(error));
+        let failed = |error: StoreError| self.error(error.into());
+        let write = match self.read().await? {
+            Some(record) if judge(Some(&record))? => write(self.id()?, &record),
+            record => return judge(record.as_ref()).map(drop),
+        };
+        match self.idem.write(&write).await.map_err(failed)? {
+            // Finding its own bytes means that the write arrived twice.
+            Answer::Found(found) if found.as_ref().is_none_or(|found| found.record != write.record()) => {
+                if judge(found.map(Stored::parse).transpose().map_err(failed)?.as_ref())? {
+                    let message = "the record changed while it was being settled; look at its status again";
+                    return Err(self.error(Error::new(ErrorKind::WrongState, message)));
+                }
             }
+            _ => self.idem.report(NAME, Some(write.id()), decision),
         }
-        self.idem.report(NAME, Some(write.id()), decision);
         Ok(())
     }
 
