@@ -59,7 +59,10 @@ fn units(setting: &Setting) -> Result<Expr> {
 }
 
 fn window(setting: &Setting) -> Result<Time> {
-    let text = setting.string().map(|text| text.value()).unwrap_or_default();
+    if setting.is("forever") {
+        return Err(setting.error("an allowance that never resets has no window; remove `per`"));
+    }
+    let text = setting.string().map(|text| text.value().to_lowercase()).unwrap_or_default();
     if text.split(|c: char| !c.is_alphabetic()).any(|unit| unit.starts_with('y') || unit.starts_with("mo")) {
         return Err(setting.error(
             "months and years differ in length, so `per` cannot follow them; \
@@ -74,10 +77,16 @@ fn utc_offset(setting: &Setting) -> Result<Expr> {
     if !setting.is_literal() {
         return Ok(expr);
     }
-    let seconds = setting.string().ok().and_then(|text| offset_seconds(&text.value()));
-    let seconds = seconds
-        .ok_or_else(|| setting.error("write `utc_offset` as hours and minutes, as in `\"+08:00\"` or `\"-03:30\"`"))?;
-    Ok(syn::parse_quote!(#seconds))
+    let text = setting.string().map(|text| text.value()).unwrap_or_default();
+    match offset_seconds(&text) {
+        Some(seconds) => Ok(syn::parse_quote!(#seconds)),
+        None if !text.is_empty() && !text.contains(|c: char| c.is_ascii_digit()) => Err(setting.error(
+            "`utc_offset` is a fixed offset, and knows no zones or daylight saving; write one such as `\"+08:00\"`",
+        )),
+        None => {
+            Err(setting.error("write `utc_offset` as a sign, hours and minutes, as in `\"+08:00\"` or `\"-03:30\"`"))
+        }
+    }
 }
 
 /// Reads `+08:00`, `+0800`, `+8`, `UTC+8` and `Z`.
@@ -95,6 +104,7 @@ fn offset_seconds(text: &str) -> Option<i32> {
         None => (digits, "00"),
     };
     let number = |digits: &str, below| digits.parse::<u8>().ok().filter(|&it| it < below && !digits.starts_with('+'));
-    let (hours, minutes) = (number(hours, 24)?, number(minutes, 60).filter(|_| minutes.len() == 2)?);
+    let hours = number(hours, 24).filter(|_| hours.len() <= 2)?;
+    let minutes = number(minutes, 60).filter(|_| minutes.len() == 2)?;
     Some(sign * (i32::from(hours) * 3600 + i32::from(minutes) * 60))
 }

@@ -8,5 +8,6 @@ mod harness;
 mod keys;
 mod nesting;
 mod options;
+mod quota;
 mod send;
 mod stacking;
