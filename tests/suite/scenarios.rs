@@ -118,3 +118,74 @@ async fn scenario_14_a_benefit_is_claimed_again_after_the_caller_rolls_back(stor
     assert_eq!(grant(&effect, 2, "sn-1", 50).await, Ok(2), "another member may use the same serial number");
     assert_eq!(effect.runs(), 2);
 }
+
+on_every_store!(scenario_15_a_slow_registration_is_queued_and_polled_by_serial_number);
+async fn scenario_15_a_slow_registration_is_queued_and_polled_by_serial_number(store: &Backend) {
+    #[idempotent(name = "users.register", key = "{user}:{call_sn}", final_err = Fail::if_final)]
+    async fn register(effect: &Effect, user: u64, call_sn: &str) -> Ran {
+        effect.run().await
+    }
+
+    let (effect, endpoint) = (Effect::failing([Declined]), store.runtime().await);
+    let poll =
+        async |user: u64, call_sn: &str| json_of(&endpoint.record("users.register", key!("{user}:{call_sn}"))).await;
+    let rejection = ("sn-1", Err(Declined), r#"{"status":"failed","value":"Declined"}"#);
+    for (call_sn, result, answer) in [rejection, ("sn-2", Ok(2), r#"{"status":"done","value":2}"#)] {
+        assert_eq!(poll(7, call_sn).await, r#"{"status":"unknown"}"#);
+        let consumer = effect.midway(register(&effect, 7, call_sn)).await;
+        assert_eq!(poll(7, call_sn).await, r#"{"status":"running"}"#);
+        assert_eq!([consumer.finish().await, register(&effect, 7, call_sn).await], [result; 2]);
+        assert_eq!(poll(7, call_sn).await, answer);
+        assert_eq!(poll(8, call_sn).await, r#"{"status":"unknown"}"#, "another user sees nothing of it");
+    }
+    assert_eq!(effect.runs(), 2);
+}
+
+on_every_store!(scenario_16_two_plays_a_day_and_a_new_player_sends_five_at_once);
+async fn scenario_16_two_plays_a_day_and_a_new_player_sends_five_at_once(store: &Backend) {
+    #[quota(name = "plays", key = "{player}", limit = 2, per = "1d", utc_offset = *NOON)]
+    async fn play(effect: &Effect, player: u64) -> Ran {
+        effect.run().await
+    }
+
+    for player in [1, 2] {
+        let effect = Effect::new();
+        let answers = store.crowd(5, |_| play(&effect, player)).await;
+        assert_eq!((effect.runs(), count(&answers, Err(Refused(QuotaExceeded)))), (2, 3));
+    }
+}
+
+on_every_store!(scenario_17_two_items_per_buyer_in_any_quantities);
+async fn scenario_17_two_items_per_buyer_in_any_quantities(store: &Backend) {
+    #[quota(name = "items", key = "{buyer}", limit = 2, cost = quantity)]
+    async fn buy(buyer: usize, quantity: u32) -> Result<u32, Fail> {
+        Ok(quantity)
+    }
+
+    for (buyer, (orders, most)) in [([1, 1, 1], 2), ([2, 2, 3], 2), ([1, 2, 1], 2), ([3, 1, 9], 1)].iter().enumerate() {
+        let bought = store.crowd(3, |order| buy(buyer, orders[order])).await;
+        assert_eq!(bought.into_iter().flatten().sum::<u32>(), *most, "{orders:?}");
+    }
+}
+
+on_every_store!(scenario_18_ten_prizes_a_day_for_a_crowd_on_several_servers);
+async fn scenario_18_ten_prizes_a_day_for_a_crowd_on_several_servers(store: &Backend) {
+    #[idempotent(key = "{person}", wait = "1m")]
+    #[quota(name = "prizes", limit = 10, per = "1d", utc_offset = *NOON)]
+    async fn claim(effect: &Effect, person: usize) -> Ran {
+        effect.run().await
+    }
+
+    let (doomed, effect) = (Effect::failing([Busy]), Effect::new());
+    let failing = doomed.midway(claim(&doomed, 100)).await;
+    let answers = store.crowd(100, |request| claim(&effect, request / 2)).await;
+    assert_eq!((effect.runs(), count(&answers, Err(Refused(QuotaExceeded)))), (9, 82));
+
+    assert_eq!(failing.finish().await, Err(Busy));
+    let answers = store.crowd(100, |request| claim(&effect, request / 2)).await;
+    assert_eq!((effect.runs(), count(&answers, Err(Refused(QuotaExceeded)))), (10, 80));
+}
+
+fn count(answers: &[Ran], wanted: Ran) -> usize {
+    answers.iter().filter(|answer| **answer == wanted).count()
+}

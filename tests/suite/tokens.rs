@@ -119,6 +119,24 @@ async fn an_error_hands_the_token_back_with_its_old_expiry(_: &Backend) {
     assert_eq!(submit(&effect, &token).await, Err(Refused(InvalidToken)));
 }
 
+in_paused_time!(a_token_handed_back_after_a_lost_or_resent_claim_keeps_its_old_expiry);
+async fn a_token_handed_back_after_a_lost_or_resent_claim_keeps_its_old_expiry(store: &Backend) {
+    let lost = [Fault::LoseRequest, Fault::LoseReply, Fault::Silence].map(|fault| (fault, Refused(Store)));
+    for (fault, failure) in lost.into_iter().chain([(Fault::Resend, Busy)]) {
+        let (expiry, early, late) = (Instant::now() + secs(3600), issue().await, issue().await);
+        advance(secs(3000)).await;
+        for token in [&early, &late] {
+            let node = store.node().once(Step::Claim, fault);
+            assert_eq!(node.run(submit(&Effect::failing([Busy]), token)).await, Err(failure), "{fault:?}");
+            node.idem.shutdown().await;
+        }
+        tokio::time::sleep_until(expiry - ms(1)).await;
+        assert_eq!(submit(&Effect::new(), &early).await, Ok(1), "{fault:?}");
+        advance(ms(1)).await;
+        assert_eq!(submit(&Effect::new(), &late).await, Err(Refused(InvalidToken)), "{fault:?}");
+    }
+}
+
 in_paused_time!(a_copy_of_a_claim_does_not_spend_a_token_that_was_handed_back);
 async fn a_copy_of_a_claim_does_not_spend_a_token_that_was_handed_back(store: &Backend) {
     let (effect, token) = (Effect::failing([Busy]), issue().await);

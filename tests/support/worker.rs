@@ -4,6 +4,8 @@
 //! |---|---|
 //! | `duplicates URL STRATEGY KEY COPIES LEASE_MS` | makes the same call many times at once |
 
+mod rush;
+
 use std::time::Duration;
 
 use idem_runtime::{Decision, Error, Event, Idem, idempotent};
@@ -14,6 +16,7 @@ use tokio::task::JoinSet;
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["rush", url, claims, limit] => Ok(rush::run(url, claims.parse()?, limit.parse()?, gate()).await?),
         ["duplicates", url, strategy, key, copies, lease] => {
             let job = Job { key: key.into(), lease: Duration::from_millis(lease.parse()?), gate: gate() };
             Ok(duplicates(url, strategy == "token", job, copies.parse()?).await?)

@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::sync::Arc;
+use std::time::UNIX_EPOCH;
 
 use futures_util::future::join_all;
 use idem_runtime::store::{MemoryStore, RedisOptions, SqlStore};
@@ -9,7 +10,7 @@ use idem_runtime::testing::{FaultyStore, TestClock};
 use idem_runtime::{Builder, CallId, Store};
 
 use super::journal::Journal;
-use super::{Decision, Effect, Fault, Idem, PATIENCE, Step, join};
+use super::{Decision, Duration, Effect, Fault, Idem, PATIENCE, Step, join};
 
 const MEMORY: &str = "memory://";
 
@@ -19,6 +20,7 @@ pub struct Backend {
     /// The decisions of all its runtimes.
     pub journal: Journal,
     builder: Builder,
+    clock: Option<TestClock>,
     _server: Box<dyn Any>,
 }
 
@@ -52,12 +54,25 @@ impl Backend {
     /// The memory store on tokio's clock, with the default store timeout of three seconds.
     pub fn paused() -> Self {
         let clock = TestClock::new();
-        Self { builder: clock.builder(), ..Self::new(MEMORY.into(), clock.store(), ()) }
+        Self { builder: clock.builder(), clock: Some(clock.clone()), ..Self::new(MEMORY.into(), clock.store(), ()) }
+    }
+
+    /// Sets the calendar of paused time to this long after the start of Monday 1 January 2024, UTC.
+    pub fn set_calendar(&self, since_monday: Duration) {
+        let monday = UNIX_EPOCH + Duration::from_hours(19_723 * 24);
+        self.clock.as_ref().expect("only paused time has a calendar").set_calendar(monday + since_monday);
     }
 
     fn new(url: String, records: impl Store, server: impl Any) -> Self {
         let builder = Idem::builder().store_timeout(PATIENCE);
-        Self { url, records: Arc::new(records), journal: Journal::default(), builder, _server: Box::new(server) }
+        Self {
+            url,
+            records: Arc::new(records),
+            journal: Journal::default(),
+            builder,
+            clock: None,
+            _server: Box::new(server),
+        }
     }
 
     pub async fn run(&self, test: impl Future<Output = ()>) {
@@ -89,11 +104,16 @@ impl Backend {
         self.records.read(id).within(PATIENCE).await.unwrap().map(|stored| stored.record)
     }
 
+    /// Makes `calls` numbered calls at once, on three runtimes.
+    pub async fn crowd<F: Future>(&self, calls: usize, call: impl Fn(usize) -> F) -> Vec<F::Output> {
+        let replicas = [self.runtime().await, self.runtime().await, self.runtime().await];
+        join_all((0..calls).map(|number| replicas[number % 3].scope(call(number)))).await
+    }
+
     /// Makes `copies` calls on three runtimes. The body does not end until all the others wait for it.
     pub async fn at_once<F: Future>(&self, copies: usize, effect: &Effect, call: impl Fn() -> F) -> Vec<F::Output> {
-        let replicas = [self.runtime().await, self.runtime().await, self.runtime().await];
         let (gate, waiting) = (effect.gate(), self.journal.count(Decision::Waiting) + copies - 1);
-        let calls = join_all(replicas.iter().cycle().take(copies).map(|idem| idem.scope(call())));
+        let calls = self.crowd(copies, |_| call());
         let open = async {
             self.journal.until(waiting, Decision::Waiting).await;
             drop(gate);

@@ -9,7 +9,9 @@ mod journal;
 mod operations;
 mod process;
 
+use std::sync::LazyLock;
 pub use std::time::Duration;
+use std::time::UNIX_EPOCH;
 
 pub use backend::{Backend, Node};
 pub use effect::Fail::{Busy, Declined, LostReply, Refused, Throttled};
@@ -17,7 +19,7 @@ pub use effect::{Effect, Fail, Ran};
 pub use idem_runtime::ErrorKind::*;
 pub use idem_runtime::store::Step;
 pub use idem_runtime::testing::Fault;
-pub use idem_runtime::{Call, Decision, Error, Idem, idempotent, key, observed, retryable};
+pub use idem_runtime::{Call, Decision, Error, Idem, Status, idempotent, key, observed, quota, retryable};
 pub use operations::*;
 pub use process::{Worker, alone};
 pub use tokio::join;
@@ -70,6 +72,10 @@ macro_rules! in_paused_time {
 
 /// Longer than anything takes on a loaded machine.
 pub const PATIENCE: Duration = Duration::from_mins(2);
+
+/// The UTC offset at which the tests start at noon, so that no day ends under one that runs in real time.
+pub static NOON: LazyLock<i32> =
+    LazyLock::new(|| 43_200 - i32::try_from(UNIX_EPOCH.elapsed().unwrap().as_secs() % 86_400).unwrap());
 
 pub const fn ms(millis: u64) -> Duration {
     Duration::from_millis(millis)

@@ -3,7 +3,7 @@
 use std::pin::pin;
 
 use futures_util::FutureExt;
-use idem_runtime::{CallId, Failure, Key, Plan};
+use idem_runtime::{CallId, Failure, Key, Plan, RecordHandle};
 
 use super::{Call, Effect, Error, Idem, Ran, idempotent, key};
 
@@ -30,6 +30,16 @@ pub async fn pay_detached(effect: &Effect, order: u64) -> Ran {
 /// The same call as [`pay`], for a test to add options to.
 pub fn payment(order: u64) -> Plan {
     Idem::current().unwrap().call("pay", key!("{order}")).compare(&Effect::new())
+}
+
+/// The record of [`pay`].
+pub fn payment_record(order: u64) -> RecordHandle {
+    Idem::current().unwrap().record("pay", key!("{order}"))
+}
+
+/// A status, as an endpoint would send it.
+pub async fn json_of(record: &RecordHandle) -> String {
+    serde_json::to_string(&record.status().await.unwrap()).unwrap()
 }
 
 pub async fn pay_by(plan: Plan, effect: &Effect) -> Ran {
