@@ -28,7 +28,7 @@ impl Warehouse {
     #[quota(name = "giveaway.prizes", limit = 10)]
     async fn claim(&self, person: u32, click: u32) -> Result<(), ClaimError> {
         tokio::time::sleep(Duration::from_millis(fastrand::u64(1..5))).await;
-        if (person + click).is_multiple_of(3) {
+        if fastrand::u8(..3) == 0 {
             return Err(ClaimError::Warehouse);
         }
         *self.shipped.lock().unwrap().entry(person).or_default() += 1;
@@ -43,31 +43,34 @@ async fn main() -> Result<(), idem_runtime::Error> {
     let idem = Idem::builder().namespace(format!("giveaway-{}", fastrand::u64(..))).connect(url).await?;
     idem.install()?;
 
-    let warehouse = Arc::new(Warehouse::default());
-    let mut requests = JoinSet::new();
-    for person in 1..=50 {
-        // Five clicks each, and the network sends every one twice.
-        for click in [1, 1, 2, 2, 3, 3, 4, 4, 5, 5] {
-            let warehouse = warehouse.clone();
-            requests.spawn(async move {
-                tokio::time::sleep(Duration::from_millis(u64::from(person) * 4)).await;
-                warehouse.claim(person, click).await
-            });
-        }
-    }
-
+    let (warehouse, prizes) = (Arc::new(Warehouse::default()), idem.quota("giveaway.prizes", 10));
     let mut answers = BTreeMap::<String, u32>::new();
-    for answer in requests.join_all().await {
-        *answers
-            .entry(answer.map_or_else(|error| error.to_string(), |()| "won, or told so again".into()))
-            .or_default() += 1;
+    // A prize whose shipping fails can come back after everybody else was turned away. Then they all try again.
+    while prizes.left().await?.remaining > 0 {
+        for answer in rush(&warehouse).join_all().await {
+            let answer = answer.map_or_else(|error| error.to_string(), |()| "won, or told so again".into());
+            *answers.entry(answer).or_default() += 1;
+        }
     }
     for (answer, count) in answers {
         println!("{count:>4} requests: {answer}");
     }
+
     let shipped = warehouse.shipped.lock().unwrap().clone();
-    println!("prizes shipped: {}", shipped.values().sum::<u32>());
-    println!("most to one person: {}", shipped.values().max().unwrap_or(&0));
-    println!("prizes left: {}", idem.quota("giveaway.prizes", 10).left().await?.remaining);
+    let (total, most) = (shipped.values().sum::<u32>(), shipped.into_values().max().unwrap_or(0));
+    println!("prizes shipped: {total}, and at most {most} to one person");
+    assert!(total == 10 && most <= 2);
     Ok(())
+}
+
+/// Fifty people click five times each, and the network sends every click twice.
+fn rush(warehouse: &Arc<Warehouse>) -> JoinSet<Result<(), ClaimError>> {
+    let mut requests = JoinSet::new();
+    for person in 1..=50 {
+        for click in [1, 1, 2, 2, 3, 3, 4, 4, 5, 5] {
+            let warehouse = warehouse.clone();
+            requests.spawn(async move { warehouse.claim(person, click).await });
+        }
+    }
+    requests
 }
