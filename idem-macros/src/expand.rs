@@ -180,8 +180,8 @@ impl Stack {
             }),
             Some(_) => hygienic!(#storable.attempt(&mut call, #body)),
             None if self.quotas.is_empty() => hygienic!(call.attempt(#body)),
-            None if self.retry.is_none() => hygienic!(quotas.try_run(#body)),
-            None => hygienic!(call.attempt(|| quotas.try_run(#body))),
+            None if self.retry.is_none() => hygienic!(returns.under(&quotas, #body)),
+            None => hygienic!(call.attempt(|| returns.under(&quotas, #body))),
         };
         let convert = match (&self.idempotent, self.can_refuse()) {
             (Some(_), _) => quote!(value),

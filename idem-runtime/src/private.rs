@@ -365,6 +365,15 @@ impl<T, E> Returns<T, E> {
         call.begin(db)
     }
 
+    #[inline]
+    pub fn under<Fut: Future<Output = Result<T, E>>>(
+        self,
+        quotas: &Quotas,
+        body: impl FnOnce() -> Fut,
+    ) -> impl Future<Output = Result<T, Failure<E>>> {
+        quotas.try_run(body)
+    }
+
     /// The result of a body under quotas.
     #[inline]
     pub fn metered(self, result: Result<T, Failure<E>>) -> Result<T, Failure<E>> {
