@@ -26,7 +26,7 @@ fn quota_is_innermost_however_the_attributes_are_written() {
     macro_rules! in_every_order {
         ($a:tt $b:tt $c:tt) => { assert_nests!($a $b $c; $a $c $b; $b $a $c; $b $c $a; $c $a $b; $c $b $a;) };
     }
-    in_every_order!([retryable][idempotent(key = "{id}")][quota(name = "prizes", limit = 1)]);
+    in_every_order!([retryable][idempotent(name = "win", key = "{id}")][quota(name = "prizes", limit = 1)]);
 }
 
 #[test]
