@@ -56,6 +56,16 @@ async fn a_claim_that_arrives_after_its_release_does_not_strand_the_key(store: &
     assert_eq!(pay_without_waiting(&effect, 1).await, Ok(1));
 }
 
+in_paused_time!(a_claim_that_arrives_after_an_older_release_has_expired_does_not_strand_the_key);
+async fn a_claim_that_arrives_after_an_older_release_has_expired_does_not_strand_the_key(store: &Backend) {
+    let (effect, node) = (Effect::failing([Busy]), store.node().once(Step::Claim, Fault::Delay(secs(10))));
+    assert_eq!(pay(&effect, 1).await, Err(Busy));
+    sleep(secs(295)).await;
+    assert_eq!(node.run(pay(&effect, 1)).await, Err(Refused(Store)));
+    sleep(secs(30)).await;
+    assert_eq!(pay_without_waiting(&effect, 1).await, Ok(2));
+}
+
 in_paused_time!(a_late_claim_over_a_released_one_does_not_strand_the_key);
 async fn a_late_claim_over_a_released_one_does_not_strand_the_key(store: &Backend) {
     let effect = Effect::failing([Busy]);

@@ -146,14 +146,19 @@ impl Drop for Hold<'_> {
 
 async fn pay(idem: Idem, name: &'static str, claim: Claim, writes: Vec<Write>) {
     let (mut step, mut answer) = (Step::Release, None);
+    // Past that time the claim has expired, and there is nothing left to settle.
+    let patience = claim.terms.lease + claim.terms.afterlife();
     for write in &writes {
         step = write.step();
-        // Past that time the claim has expired, and there is nothing left to settle.
-        let patience = claim.terms.lease + claim.terms.afterlife();
         answer = idem.insist(patience, || idem.write(write)).await;
         if answer.is_none() {
             break;
         }
+    }
+    if let (Step::Release, Some(Answer::Found(Some(found)))) = (step, &answer)
+        && let Some(write) = found.clone().parse().ok().and_then(|found| claim.outlast(&found))
+    {
+        idem.insist(patience, || idem.write(&write)).await;
     }
     conclude(&idem, name, &claim, step, answer.as_ref());
 }

@@ -305,6 +305,13 @@ impl Claim {
         forestall.into_iter().chain([release])
     }
 
+    /// Replaces `found`, if it is another claim's release: that may expire while this claim is still on its way.
+    pub fn outlast(&self, found: &Record) -> Option<Write> {
+        let stamp = found.header.stamp;
+        (self.over.is_none() && stamp.state == State::Released && stamp.owner != self.owner)
+            .then(|| Write { guard: Guard::Unchanged(stamp.to_bytes()), ..self.release(Millis::ZERO) })
+    }
+
     #[inline]
     fn lease(&self, step: Step, guard: Guard, beat: u16) -> Write {
         let mut header = self.header(State::Running);
