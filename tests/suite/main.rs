@@ -4,6 +4,7 @@
 mod rig;
 
 mod bad_input;
+mod checking;
 mod context;
 mod endings;
 mod events;
@@ -26,4 +27,5 @@ mod runtime;
 mod scenarios;
 mod settling;
 mod stacked;
+mod stalls;
 mod tokens;
