@@ -27,8 +27,8 @@ impl Table {
         Self { epoch: Instant::now(), state: Mutex::default() }
     }
 
-    /// Whether a claim landed on this key after the record that would have stopped it had expired: a result, or for a
-    /// second copy of the claim, any record. If its sender is gone that leaves the key interrupted, which is safe.
+    /// Whether this key was written after its result had expired, or by a second copy of a claim after any record had.
+    /// Nothing stops a late claim then, and it leaves the key interrupted, which is safe.
     pub fn was_exposed(&self, id: CallId) -> bool {
         self.state.lock().unwrap().exposed.contains(&id)
     }
@@ -63,7 +63,7 @@ impl Store for Table {
             return reply(Ok(Answer::Found(found)));
         }
         state.put(id, write.record().into(), write.keep());
-        if let (Step::Claim, None, Some(last)) = (write.step(), &found, state.last_steps.insert(id, write.step()))
+        if let (None, Some(last)) = (&found, state.last_steps.insert(id, write.step()))
             && (is_copy || matches!(last, Step::Complete | Step::Resolve))
         {
             state.exposed.insert(id);
