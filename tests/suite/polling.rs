@@ -36,8 +36,8 @@ async fn a_status_follows_the_life_of_its_key_by_name_and_by_id(store: &Backend)
 
 on_every_store!(a_poll_is_one_read_and_changes_nothing);
 async fn a_poll_is_one_read_and_changes_nothing(store: &Backend) {
-    let (node, (note, steps)) = (store.node(), std::sync::mpsc::channel());
-    node.network.inject(move |step| note.send(step).ok().and(None));
+    let (node, (log, steps)) = (store.node(), std::sync::mpsc::channel());
+    node.network.inject(move |step| log.send(step).ok().and(None));
     assert_eq!(pay(&Effect::new(), 1).await, Ok(1));
     for id in [1, 2].map(payment_id) {
         let before = store.record(id).await;

@@ -1,4 +1,5 @@
 //! `per` and `utc_offset`. The calendar counts from the start of a Monday, UTC.
+#![expect(clippy::unchecked_time_subtraction, reason = "the times are constants")]
 
 use super::*;
 
