@@ -168,7 +168,7 @@ async fn a_polled_value_is_the_json_of_its_own_type() {
     assert_same_json((BTreeMap::from([(-1, 1)]), BTreeMap::from([(Shape::Unit, 1)]), BTreeMap::from([(true, 1)])))
         .await;
     assert_same_json(BTreeMap::from([((1, 2), 3)])).await;
-    assert_same_json(std::ffi::CString::from(c"bytes")).await;
+    assert_same_json((std::ffi::CString::from(c"bytes"), vec![0_u8, 255], [7_u8; 32])).await;
     assert_same_json(json!({ "a": [null, { "b": 1.5 }], "c": {} })).await;
     assert_same_json((0..256).fold(Value::Null, |inner, _| json!([inner]))).await;
     assert_same_json(vec![RawValue::from_string(r#"{"exact": 1.10}"#.into()).unwrap()]).await;

@@ -6,11 +6,14 @@
 mod decode;
 mod encode;
 mod item;
+mod octet;
 mod transcode;
 
 use std::fmt;
 
 pub(crate) use decode::decode;
+#[cfg(feature = "http")]
+pub(crate) use encode::rearrange;
 pub(crate) use encode::{encode, encode_canonical};
 pub(crate) use item::Item;
 pub(crate) use transcode::transcode;

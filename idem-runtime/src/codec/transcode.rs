@@ -42,6 +42,7 @@ impl Serialize for Tree<'_> {
             (Item::Negative(value), _) => serializer.serialize_i128(value),
             (Item::Text(bytes), _) if let Ok(text) = str::from_utf8(bytes) => serializer.serialize_str(text),
             (Item::Bytes(bytes), _) => serializer.serialize_bytes(bytes),
+            (Item::Octets(numbers), _) => serializer.collect_seq(numbers),
             (Item::Char(value), _) => serializer.serialize_char(value),
             (Item::F32(value), _) => serializer.serialize_f32(value),
             (Item::F64(value), _) => serializer.serialize_f64(value),
