@@ -66,6 +66,16 @@ async fn a_claim_that_arrives_after_an_older_release_has_expired_does_not_strand
     assert_eq!(pay_without_waiting(&effect, 1).await, Ok(2));
 }
 
+in_paused_time!(a_repeated_release_does_not_put_back_the_marker_that_a_late_claim_is_aimed_at);
+async fn a_repeated_release_does_not_put_back_the_marker_that_a_late_claim_is_aimed_at(store: &Backend) {
+    let effect = Effect::failing([Busy; 2]);
+    let first = store.node().once(Step::Release, Fault::LoseReply).once(Step::Release, Fault::Delay(secs(2)));
+    let second = store.node().once(Step::Claim, Fault::Delay(ms(1))).once(Step::Claim, Fault::Echo(secs(5)));
+    assert_eq!([first.run(pay(&effect, 1)).await, second.run(pay(&effect, 1)).await], [Err(Busy); 2]);
+    sleep(secs(30)).await;
+    assert_eq!(pay_without_waiting(&effect, 1).await, Ok(3));
+}
+
 in_paused_time!(a_late_claim_over_a_released_one_does_not_strand_the_key);
 async fn a_late_claim_over_a_released_one_does_not_strand_the_key(store: &Backend) {
     let effect = Effect::failing([Busy]);

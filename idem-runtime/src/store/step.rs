@@ -308,8 +308,10 @@ impl Claim {
     /// Replaces `found`, if it is another claim's release: that may expire while this claim is still on its way.
     pub fn outlast(&self, found: &Record) -> Option<Write> {
         let stamp = found.header.stamp;
+        // This claim's own marker may have been here before, and must not come back for a late claim to land on.
+        let renewed = Self { owner: Owner::fresh(), ..*self }.release(Millis::ZERO);
         (self.over.is_none() && stamp.state == State::Released && stamp.owner != self.owner)
-            .then(|| Write { guard: Guard::Unchanged(stamp.to_bytes()), ..self.release(Millis::ZERO) })
+            .then_some(Write { guard: Guard::Unchanged(stamp.to_bytes()), ..renewed })
     }
 
     #[inline]
