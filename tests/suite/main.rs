@@ -4,6 +4,7 @@
 mod rig;
 
 mod bad_input;
+mod checking;
 mod context;
 mod endings;
 mod events;
@@ -15,12 +16,16 @@ mod options;
 mod ownership;
 mod payload;
 mod plain;
+mod polling;
 mod processes;
 mod properties;
 mod protocol;
+mod quota;
 mod redis;
 mod retry;
 mod runtime;
 mod scenarios;
+mod settling;
 mod stacked;
+mod stalls;
 mod tokens;

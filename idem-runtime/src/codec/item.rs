@@ -27,6 +27,8 @@ pub(crate) enum Item<'a> {
     /// Keys and values follow in turn, up to `End`.
     Map,
     End,
+    /// The map that follows is how `serde_json` spells raw text, and not a map of the user's that looks like that.
+    RawJson,
 }
 
 const UINT: u8 = 0x00;
@@ -45,6 +47,7 @@ const SEQ: u8 = 0xe5;
 const MAP: u8 = 0xe6;
 const END: u8 = 0xe7;
 const OCTETS: u8 = 0xe8;
+const RAW_JSON: u8 = 0xe9;
 
 const KIND: u8 = 0xe0;
 const INLINE: u8 = 15;
@@ -80,6 +83,7 @@ impl<'a> Item<'a> {
             Self::Map => (MAP, 0),
             Self::End => (END, 0),
             Self::Octets(_) => (OCTETS, 0),
+            Self::RawJson => (RAW_JSON, 0),
         }
     }
 
@@ -126,6 +130,7 @@ impl<'a> Item<'a> {
                 let length = little_endian(take(8)?);
                 Self::Octets(take(narrow(length)?)?)
             }
+            (_, RAW_JSON) => Self::RawJson,
             _ => return Err(CodecError::Damaged),
         })
     }

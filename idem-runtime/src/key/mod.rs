@@ -120,7 +120,7 @@ impl Key {
                     }
                     Item::End.write(&mut self.bytes);
                 }
-                Item::Some => {}
+                Item::Some | Item::RawJson => {}
                 Item::None => self.note(Flaw::None),
                 Item::Unit => self.note(Flaw::Empty),
                 Item::Seq | Item::Map if Item::End.starts(part) => self.note(Flaw::Empty),
