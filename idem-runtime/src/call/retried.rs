@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::time::timeout;
 
-use super::Plan;
+use super::{Leased, Plan};
 use crate::context::Outcome;
 use crate::error::Error;
 use crate::failure::{Failure, FinalRule, Rule, Unset};
@@ -16,28 +16,30 @@ use crate::subject::Subject;
 /// A [`Plan`] that is retried, as under both attributes: the key is fixed once, and each attempt claims it afresh.
 #[derive(Clone, Debug)]
 #[must_use = "a plan does nothing until it is run"]
-pub struct RetriedPlan<'b, F = Unset, U = Unset, W = Unset, H = Unset> {
-    plan: Plan<F, U>,
-    retry: Retry<'b, W, H>,
-    timeout: Option<Duration>,
+pub struct RetriedPlan<'b, F = Unset, U = Unset, W = Unset, H = Unset, M = Leased> {
+    pub(crate) plan: Plan<F, U, M>,
+    pub(crate) retry: Retry<'b, W, H>,
+    pub(crate) timeout: Option<Duration>,
 }
 
-impl<F, U> Plan<F, U> {
+impl<F, U, M> Plan<F, U, M> {
     /// Retries the call as `retry` says.
-    pub fn retry<W, H>(self, retry: Retry<'_, W, H>) -> RetriedPlan<'_, F, U, W, H> {
+    pub fn retry<W, H>(self, retry: Retry<'_, W, H>) -> RetriedPlan<'_, F, U, W, H, M> {
         RetriedPlan { plan: self, retry, timeout: None }
     }
 }
 
-impl<F, U, W, H> RetriedPlan<'_, F, U, W, H> {
+impl<F, U, W, H, M> RetriedPlan<'_, F, U, W, H, M> {
     /// Ends an attempt with [`TimedOut`](crate::ErrorKind::TimedOut) after this long.
     ///
-    /// That cancels a body that is not detached, so [`run`](Self::run) allows it only with
-    /// [`rerun_on_interrupt`](Plan::rerun_on_interrupt).
+    /// That cancels a body that is not detached, so `run` allows it only with
+    /// [`rerun_on_interrupt`](Plan::rerun_on_interrupt) or under a SQL strategy.
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout: Some(timeout), ..self }
     }
+}
 
+impl<F, U, W, H> RetriedPlan<'_, F, U, W, H> {
     /// Runs `body` until the key has a result or the policy gives up.
     pub async fn run<T, E, Fut>(self, mut body: impl FnMut() -> Fut) -> Result<Outcome<T>, E>
     where
