@@ -90,8 +90,12 @@ impl Stack {
             #policy
             #finish
         };
-        let Some(sql) = self.sql() else { return quote!(#import #statements) };
-        quote_spanned!(Span::mixed_site().located_at(sql.span)=> #import __idem::with_sql! { #statements })
+        let Some(Sql { db, span, .. }) = self.sql() else { return quote!(#import #statements) };
+        let quiet = quiet();
+        quote_spanned! {Span::mixed_site().located_at(*span)=>
+            #import
+            __idem::with_sql! { #quiet let on = __idem::Connected::check(&*#db); #statements }
+        }
     }
 
     /// An expression of type `Quota` for each `#[quota]`.
@@ -165,19 +169,29 @@ impl Stack {
         let (each, body) = (&capture.each, capture.closure(self));
         let [value, _] = self.function.value_and_error();
         let storable = quote_spanned!(at(value)=> __idem::Storable::check(returns));
+        let is_timed = self.retry.as_ref().is_some_and(|retry| retry.timeout.is_some());
         let future = match &self.idempotent {
             Some(Idempotent { detach: Some(detach), .. }) => {
                 quote_spanned!(Span::mixed_site().located_at(*detach)=> #storable.detached(&mut call, #body))
             }
-            Some(Idempotent { sql: Some(Sql { db, .. }), .. }) => hygienic!(async {
-                match #storable.begin(&mut call, &mut *#db).await {
-                    __idem::Entry::Open(mut open) => {
-                        let output = open.enter(#body).await;
-                        open.end(output).await
-                    }
-                    __idem::Entry::Over(result) => result,
-                }
-            }),
+            // The body borrows the connection between two steps that need it, so the three are awaited in turn. An
+            // `async` block round them would use up the `recursion_limit` of the user's crate where calls nest.
+            Some(Idempotent { sql: Some(Sql { db, .. }), .. }) => {
+                let timeout = if is_timed { hygienic!(timeout) } else { quote!(::core::time::Duration::MAX) };
+                let quiet = quiet();
+                return hygienic!({
+                    #each
+                    #quiet
+                    let db = on.lend(&mut *#db);
+                    returns.value(match #storable.begin(&mut call, db, #timeout).await {
+                        __idem::Entry::Open(mut open) => {
+                            let output = open.enter(#body).await;
+                            open.end(output).await
+                        }
+                        __idem::Entry::Over(result) => result,
+                    })
+                });
+            }
             Some(_) => hygienic!(#storable.attempt(&mut call, #body)),
             None if self.quotas.is_empty() => hygienic!(call.attempt(#body)),
             None if self.retry.is_none() => hygienic!(quotas.try_run(#body)),
@@ -189,7 +203,7 @@ impl Stack {
             (None, true) => quote!(metered),
             (None, false) => quote!(plain),
         };
-        if self.retry.as_ref().is_some_and(|retry| retry.timeout.is_some()) {
+        if is_timed {
             hygienic!({
                 #each
                 let attempt = __idem::timeout(timeout, #future).await;
@@ -248,23 +262,23 @@ impl Stack {
 
 /// An expression of type `Option<Guard>`.
 fn guard(sql: &Sql) -> TokenStream {
-    let Sql { db, span, guard } = sql;
-    let database = quote_spanned!(Span::mixed_site().located_at(*span)=> __idem::Connection::site(&*#db));
-    let Some((Row { table, columns }, demand)) = guard else { return quote!(#database.no_guard()) };
-    let value = |value: &Expr| quote_spanned!(at(value)=> &(#value));
-    let (names, values) = (columns.iter().map(|it| &it.0), columns.iter().map(|it| value(&it.1)));
+    let Some((Row { table, columns }, demand)) = &sql.guard else { return hygienic!(on.no_guard()) };
+    let blaming = |blamed: &Expr, value: &Expr| quote_spanned!(at(blamed)=> __idem::Binds::bind(&on, &(#value)));
+    let bind = |value: &Expr| blaming(value, value);
+    let (names, values) = (columns.iter().map(|it| &it.0), columns.iter().map(|it| bind(&it.1)));
     let demand = match demand {
         Demand::Lock => quote!(locked()),
         Demand::Version { column, version } => {
-            let version = value(version);
+            let version = bind(version);
             quote!(at_version(#column, #version))
         }
         Demand::State { column, from, to } => {
-            let (from, to) = (from.iter().map(value), value(to));
+            // In one place, the errors about one type of state count as one.
+            let (from, to) = (from.iter().map(|from| blaming(to, from)), bind(to));
             quote!(moving(#column, &[#(#from),*], #to))
         }
     };
-    quote!(::core::option::Option::Some(#database.row(#table) #(.matching(#names, #values))* .#demand))
+    hygienic!(::core::option::Option::Some(on.row(#table) #(.matching(#names, #values))* .#demand))
 }
 
 fn label(name: Option<&Expr>) -> Option<TokenStream> {

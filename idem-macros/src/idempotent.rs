@@ -80,14 +80,14 @@ const STRATEGIES: &[(&str, Strategy)] = &[
 impl Idempotent {
     /// `plumbing` are the arguments that other options name, which are never compared.
     pub fn new(options: &Options, function: &Function, plumbing: &[Ident], errors: &mut Errors) -> Option<Self> {
-        let example = example_key(function);
-        options.require("key", &example, errors);
         let chosen = options.read("strategy", errors, |it| it.choice(STRATEGIES));
         let strategy = chosen.unwrap_or(Strategy::Lock);
         // Which options apply cannot be told from a strategy that is mistyped.
         let is_known = chosen.is_some() || options.lacks("strategy");
         let sql = is_known.then(|| Sql::new(options, function, strategy, errors)).flatten();
         let plumbing: Vec<_> = plumbing.iter().chain(sql.as_ref().map(|sql| &sql.db)).cloned().collect();
+        let example = example_key(function, &plumbing);
+        options.require("key", &example, errors);
         let key = options.read("key", errors, |it| key(it, function, strategy, &example));
         let ttl = ttl(options, strategy, errors);
         let detach = options.read("detach", errors, |it| Ok(it.flag()?.then(|| it.name.span()))).flatten();
@@ -135,10 +135,11 @@ fn ttl(options: &Options, strategy: Strategy, errors: &mut Errors) -> Option<Ttl
     options.read("ttl", errors, |it| if it.is("forever") { forever(it) } else { it.positive_time().map(Ttl::For) })
 }
 
-/// A template over the first argument, in its quotes.
-fn example_key(function: &Function) -> String {
-    let first = |role| function.named().find(|it| it.role == role).map(Argument::name);
-    let path = first(Role::Named).or_else(|| first(Role::Receiver).map(|receiver| receiver + ".id"));
+/// A template over the first argument that is not plumbing, in its quotes.
+fn example_key(function: &Function, plumbing: &[Ident]) -> String {
+    let first = function.named().find(|it| it.role == Role::Named && !plumbing.contains(&it.ident));
+    let receiver = function.named().find(|it| it.role == Role::Receiver);
+    let path = first.map(Argument::name).or_else(|| receiver.map(|it| it.name() + ".id"));
     format!("\"{{{}}}\"", path.as_deref().unwrap_or("id"))
 }
 

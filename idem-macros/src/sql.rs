@@ -6,7 +6,7 @@ use syn::parse::{ParseStream, Parser};
 use syn::spanned::Spanned;
 use syn::{BinOp, Error, Expr, Ident, Lit, LitStr, Result, Token};
 
-use crate::argument::{Passing, spelling};
+use crate::argument::{Passing, Role, spelling};
 use crate::diagnostics::Errors;
 use crate::function::Function;
 use crate::idempotent::Strategy;
@@ -59,8 +59,12 @@ impl Sql {
             NEEDED.iter().filter(|(name, _, users)| !users.contains(&strategy) && options.get(name).is_some());
         // The last is the most telling, and one change of strategy may be the cure for all.
         if let Some((name, _, users)) = strays.next_back() {
-            let message =
-                format!("`\"{word}\"` has no use for `{name}`; remove it, or write `strategy = {:?}`", users[0].word());
+            let cure = format!("strategy = {:?}", users[0].word());
+            let message = if options.get("strategy").is_some() {
+                format!("`\"{word}\"` has no use for `{name}`; remove it, or write `{cure}`")
+            } else {
+                format!("`{name}` needs a SQL strategy; add `{cure}`")
+            };
             errors.add(&options.get(name)?.name, message);
         }
         if !NEEDED[0].2.contains(&strategy) {
@@ -90,11 +94,18 @@ impl Sql {
 
 fn connection(setting: &Setting, function: &Function) -> Result<(Ident, Span)> {
     let name = setting.expr()?;
+    if !matches!(ungroup(&name), Expr::Path(_)) {
+        return Err(
+            setting.error("`db` takes just the name of an argument, as in `db = conn` for `conn: &mut PgConnection`")
+        );
+    }
     let argument = function.named_by(&name)?;
-    if argument.passing != Passing::Exclusive || argument.name() == "self" {
-        let message = "`db` names an argument that is a `&mut` sqlx connection or transaction; \
-                       for a pool, take `conn: &mut PgConnection` and pass `&mut *pool.acquire().await?`";
-        return Err(setting.error(message));
+    if argument.passing != Passing::Exclusive || argument.role == Role::Receiver {
+        return Err(setting.error(format!(
+            "`{}` must be a `&mut` sqlx connection or transaction, such as `&mut PgConnection`; \
+             a caller that has a pool passes `&mut *pool.acquire().await?`",
+            argument.name()
+        )));
     }
     Ok((argument.ident.clone(), name.span()))
 }
@@ -155,13 +166,13 @@ fn on_column(
     let Form::List(tokens) = &setting.form else { return Err(malformed(setting.name.span())) };
     let parse = |input: ParseStream| {
         let column =
-            if input.peek(LitStr) { checked(&input.parse()?, false)? } else { spelling(&Ident::parse_any(input)?) };
+            if input.peek(LitStr) { checked(&input.parse()?, false) } else { Ok(spelling(&Ident::parse_any(input)?)) };
         input.parse::<Token![=]>()?;
-        let demand = rest(column, input)?;
+        let demand = rest(column.clone().unwrap_or_default(), input)?;
         input.parse::<Option<Token![,]>>()?;
-        Ok(demand)
+        Ok(column.and(Ok(demand)))
     };
-    parse.parse2(tokens.clone()).map_err(|_| malformed(setting.name.span()))
+    parse.parse2(tokens.clone()).map_err(|_| malformed(setting.name.span()))?
 }
 
 fn version(setting: &Setting) -> Result<Demand> {

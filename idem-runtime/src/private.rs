@@ -30,7 +30,7 @@ pub use crate::quota::Quotas;
 pub use crate::retry::{Retry, RetryBudget, in_time};
 pub use crate::runtime::Idem;
 #[cfg(feature = "sql")]
-pub use crate::sql::{Connection, Entry};
+pub use crate::sql::private::{Binds, Connected, Entry, Open, Transacted};
 pub use crate::subject::Keyless;
 pub use crate::{__repeat as repeat, __with_sql as with_sql};
 
@@ -354,15 +354,16 @@ impl<T, E> Returns<T, E> {
 
     #[cfg(feature = "sql")]
     #[inline]
-    pub fn begin<'a, C: Connection, F: FinalRule<E>>(
+    pub fn begin<'a, C: crate::sql::Connection, F: FinalRule<E>>(
         self,
-        call: &'a mut crate::sql::Transacted<F, C::Database>,
+        call: &'a mut Transacted<F, C::Database>,
         db: &'a mut C,
-    ) -> impl Future<Output = Entry<Box<crate::sql::Open<'a, F, C>>, T, E>>
+        timeout: Duration,
+    ) -> impl Future<Output = Entry<Box<Open<'a, F, C>>, T, E>>
     where
         T: DeserializeOwned,
     {
-        call.begin(db)
+        call.begin(db, timeout)
     }
 
     /// The result of a body under quotas.

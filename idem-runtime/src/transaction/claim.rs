@@ -2,22 +2,35 @@
 
 use std::time::Duration;
 
-use super::guard::Guard;
-use super::session::{Connection, Session};
+use tokio::time::Instant;
+
+use super::guard::Statements;
+use super::session::Session;
+use super::{Connection, Database};
 use crate::call::verdict::{Next, judge};
 use crate::error::{Error, ErrorKind, StoreError};
 use crate::record::Record;
-use crate::store::sql::dialect::{Dialect, Problem, Waits};
+use crate::store::sql::dialect::{Problem, Waits};
 use crate::store::sql::driver::Driver;
 use crate::store::sql::table::{Failed, Table};
 use crate::store::step::{Claim, Terms};
 use crate::store::{Expect, Stored};
 use crate::time::Millis;
 
+/// How often a transaction that met a conflict starts again even though `wait` is over. The first time usually replays.
+const FREE_RESTARTS: u64 = 3;
+
 /// Why a call cannot go on.
 pub(super) enum Stop {
     Failed(Failed),
     Refused(Error),
+}
+
+impl Stop {
+    /// Whether the transaction has to start again.
+    pub fn is_conflict(&self) -> bool {
+        matches!(self, Self::Failed(Failed { problem: Problem::Conflict, .. }))
+    }
 }
 
 impl From<Failed> for Stop {
@@ -43,18 +56,18 @@ impl From<Stop> for Error {
 }
 
 fn in_progress() -> Error {
-    let message = "another transaction holds this key or its row; try again shortly";
+    let message = "another transaction holds this key or a lock that the call needs; try again shortly";
     Error::new(ErrorKind::InProgress, message).with_retry_after(Duration::from_secs(1))
 }
 
 /// What a call needs to hold before its body runs.
-pub(super) struct Wanted<'a, DB: super::Database> {
+pub(super) struct Wanted<'a, DB: Database> {
     /// `None` for a call that runs without a key.
     pub terms: Option<&'a Terms>,
     pub wait: Millis,
-    pub guard: Option<&'a Guard<DB>>,
-    /// A statement to run between claim and guard.
-    pub savepoint: Option<String>,
+    pub guard: Option<&'a Statements<DB>>,
+    /// Whether to [mark](Session::mark) the point between claim and guard.
+    pub marks: bool,
 }
 
 pub(super) enum Found {
@@ -63,68 +76,69 @@ pub(super) enum Found {
     Settled(Record),
 }
 
-impl<DB: super::Database> Wanted<'_, DB> {
+impl<DB: Database> Wanted<'_, DB> {
     /// Unless it returns [`Found::Held`], it has rolled back.
     pub async fn acquire<C: Connection<Database = DB>>(&self, session: &mut Session<'_, C>) -> Result<Found, Stop> {
-        let mut restarts = 0..100;
+        let (start, mut restarts) = (Instant::now(), 0);
         loop {
-            // Inside the caller's transaction a plain read would fix its snapshot before the locks are taken.
-            if let Some(terms) = self.terms.filter(|_| !session.is_nested)
-                && let Next::Replay(record) = judge(terms, false, read(&mut session.table(), terms, false).await?)?
-            {
-                return Ok(Found::Settled(record));
+            let found = self.try_once(session, start).await;
+            if !matches!(found, Ok(Found::Held(_))) {
+                session.roll_back().await;
             }
-            match self.under_wait_limit(session).await {
-                Err(Stop::Failed(Failed { problem: Problem::Conflict, .. }))
-                    if !session.is_nested
-                        && let Some(restart) = restarts.next() =>
-                {
-                    tokio::time::sleep(Duration::from_millis(fastrand::u64(..=restart))).await;
-                }
-                found => return found,
+            if session.is_nested() || !found.as_ref().is_err_and(Stop::is_conflict) {
+                return found;
             }
+            if restarts >= FREE_RESTARTS && start.elapsed() >= self.wait.into() {
+                return Err(in_progress().into());
+            }
+            if restarts > 0 {
+                tokio::time::sleep(Duration::from_millis(fastrand::u64(..=restarts.min(100)))).await;
+            }
+            restarts += 1;
         }
     }
 
-    async fn under_wait_limit<C: Connection<Database = DB>>(
+    async fn try_once<C: Connection<Database = DB>>(
         &self,
         session: &mut Session<'_, C>,
+        start: Instant,
     ) -> Result<Found, Stop> {
-        let mut restore = None;
-        if let Waits::Session { get, set, unit } = DB::DIALECT.waits {
-            let old = DB::number(session.db.raw(), get).await.map_err(Failed::of::<DB>)?;
-            restore = Some(format!("{set}{old}"));
-            session.table().script(format!("{set}{}", Dialect::wait_in(unit, self.wait))).await?;
+        // Inside the caller's transaction a plain read would fix its snapshot before the locks are taken.
+        if let Some(terms) = self.terms.filter(|_| !session.is_nested())
+            && let Next::Replay(record) = judge(terms, false, read(&mut session.table(), terms, false).await?)?
+        {
+            return Ok(Found::Settled(record));
         }
-        let found = self.lock(session).await;
-        let restored = match restore {
-            Some(restore) => session.table().script(restore).await,
-            None => Ok(()),
-        };
-        let found = found.and_then(|found| Ok(restored.map(|()| found)?));
-        if !matches!(found, Ok(Found::Held(_))) {
-            let rolled_back = session.roll_back().await;
-            return found.and_then(|found| Ok(rolled_back.map(|()| found)?));
-        }
-        found
+        session.limit_waits(self.wait_left(start)).await?;
+        let found = self.lock(session, start).await;
+        let restored = session.restore_waits().await;
+        found.and_then(|found| restored.map(|()| found).map_err(Stop::from))
     }
 
-    async fn lock<C: Connection<Database = DB>>(&self, session: &mut Session<'_, C>) -> Result<Found, Stop> {
+    async fn lock<C: Connection<Database = DB>>(
+        &self,
+        session: &mut Session<'_, C>,
+        start: Instant,
+    ) -> Result<Found, Stop> {
         session.begin().await?;
-        let table = &mut session.table();
         let found = match self.terms {
-            Some(terms) => claim(table, terms, self.wait).await?,
+            Some(terms) => claim(&mut session.table(), terms, self.wait_left(start)).await?,
             None => Found::Held(None),
         };
         if let Found::Held(_) = found {
-            if let Some(savepoint) = &self.savepoint {
-                table.script(savepoint.clone()).await?;
+            if self.marks {
+                session.mark().await?;
             }
             if let Some(guard) = self.guard {
-                guard.apply(table.0, self.wait).await?;
+                guard.apply(session.db.raw(), self.wait_left(start)).await?;
             }
         }
         Ok(found)
+    }
+
+    /// It falls by whole seconds, because each value makes another prepared statement.
+    fn wait_left(&self, start: Instant) -> Millis {
+        self.wait - Millis::secs(start.elapsed().as_secs())
     }
 }
 
@@ -141,16 +155,24 @@ async fn claim<DB: Driver>(table: &mut Table<'_, DB>, terms: &Terms, wait: Milli
     match judge(terms, false, record)? {
         Next::Replay(record) => Ok(Found::Settled(record)),
         Next::Wait(_) => Err(in_progress().into()),
-        Next::Claim(claim) => {
-            let take = claim.take();
-            match take.expect() {
-                // An operator has freed the key.
-                Expect::Prefix(marker) if table.replace(&take, marker).await? => Ok(Found::Held(Some(claim))),
-                // A conflict and then no row is never a miss.
-                _ => Err(Stop::Failed(Failed { problem: Problem::Conflict, cause: sqlx::Error::RowNotFound })),
-            }
-        }
+        Next::Claim(claim) => claim_freed(table, claim).await,
     }
+}
+
+/// Claims a key that an operator has freed, after the insert has met the marker.
+async fn claim_freed<DB: Driver>(table: &mut Table<'_, DB>, claim: Claim) -> Result<Found, Stop> {
+    let take = claim.take();
+    if let Expect::Prefix(marker) = take.expect()
+        && table.replace(&take, marker).await?
+    {
+        // The insert puts the old limit back only if it writes.
+        if let Waits::Inline { restore, .. } = DB::DIALECT.waits {
+            table.script(format!("SELECT {restore}")).await?;
+        }
+        return Ok(Found::Held(Some(claim)));
+    }
+    // A conflict and then no row is never a miss.
+    Err(Failed { problem: Problem::Conflict, cause: sqlx::Error::RowNotFound }.into())
 }
 
 async fn read<DB: Driver>(table: &mut Table<'_, DB>, terms: &Terms, locking: bool) -> Result<Option<Record>, Stop> {

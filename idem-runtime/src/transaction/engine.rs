@@ -1,24 +1,28 @@
 //! The life of a key inside a transaction: claim, guard, quotas, body, result, commit.
 
+use std::time::Duration;
+
+use futures_util::FutureExt;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tokio::time::error::Elapsed;
+use tokio::time::{Instant, Timeout, timeout_at};
 
 use super::claim::{Found, Stop, Wanted};
-use super::session::{Connection, Session};
-use super::{Database, Guard, InTransaction};
-use crate::call::{Plan, verdict};
+use super::guard::Statements;
+use super::session::Session;
+use super::{Connection, Database, InTransaction, Plan};
+use crate::call::verdict;
 use crate::codec::CodecError;
 use crate::context::{self, Entered, Frame, Outcome};
-use crate::error::{Error, StoreError};
+use crate::error::{Error, ErrorKind, StoreError};
 use crate::event::Decision;
-use crate::failure::{Failure, FinalRule, Unset};
-use crate::id::{self, CallId};
+use crate::failure::{Failure, FinalRule};
+use crate::id;
 use crate::quota::{Quotas, Takes};
 use crate::record::{Record, State};
 use crate::runtime::{DEFAULT_MAX_RESULT_SIZE, Idem};
 use crate::store::Expect;
-use crate::store::sql::dialect::Problem;
-use crate::store::sql::table::Failed;
 use crate::store::step::{Claim, Settlement, Terms};
 use crate::subject::{Progress, Subject};
 use crate::time::Millis;
@@ -37,7 +41,7 @@ struct Call<F, DB: Database> {
     /// `None` for a call that runs without a key.
     terms: Option<Terms>,
     wait: Millis,
-    guard: Option<Guard<DB>>,
+    guard: Option<Box<Statements<DB>>>,
     quotas: Quotas,
     final_err: F,
 }
@@ -58,19 +62,23 @@ pub struct Open<'a, F, C: Connection> {
     session: Session<'a, C>,
     claim: Option<Claim>,
     takes: Takes<'a>,
+    deadline: Instant,
 }
 
-impl<F, DB: Database> Plan<F, Unset, InTransaction<DB>> {
+impl<F, DB: Database> Plan<DB, F> {
     #[doc(hidden)]
     pub fn prepare(self) -> Transacted<F, DB> {
         let Self { options, rules, mode: InTransaction(guard) } = self;
         // The database is the namespace.
         let checked = options.check(id::namespace(""), None);
-        let (terms, wait) = checked.clone().unwrap_or_default();
+        let guard = guard.map(|guard| guard.0).transpose();
+        let doom = checked.as_ref().err().or(guard.as_ref().err()).cloned();
+        let ((terms, wait), guard) = (checked.unwrap_or_default(), guard.unwrap_or_default());
         let frame = terms.map_or_else(|| Frame::keyless(|| options.operation), |terms| Frame::keyed(terms.id));
+        // A call from inside its own key's body would wait for itself.
+        let wait = if terms.is_some_and(|terms| frame.is_inside(terms.id)) { Millis::ZERO } else { wait };
         let (idem, name, quotas) = (options.idem, options.operation.name, options.quotas);
-        let call = Call { idem, name, terms, wait, guard, quotas, final_err: rules.final_err };
-        Transacted { call, frame, doom: checked.err() }
+        Transacted { call: Call { idem, name, terms, wait, guard, quotas, final_err: rules.final_err }, frame, doom }
     }
 }
 
@@ -78,11 +86,6 @@ impl<F, DB: Database> Call<F, DB> {
     fn progress(&self, frame: &Frame) -> Progress {
         let call_id = self.terms.map(|terms| terms.id);
         Progress { idem: self.idem.clone(), name: self.name, call_id, attempt: frame.attempt() }
-    }
-
-    /// Where the body's writes begin, so that a final error can undo them and keep the claim.
-    fn savepoint(id: CallId) -> String {
-        format!("SAVEPOINT idem_{id}")
     }
 }
 
@@ -93,8 +96,29 @@ impl<F, DB: Database> Subject for Transacted<F, DB> {
 }
 
 impl<F, DB: Database> Transacted<F, DB> {
-    /// Begins the next attempt.
-    pub async fn begin<'a, C, T, E>(&'a mut self, db: &'a mut C) -> Entry<Box<Open<'a, F, C>>, T, E>
+    /// Makes the next attempt.
+    pub(super) async fn attempt<C, T, E>(
+        &mut self,
+        db: &mut C,
+        timeout: Duration,
+        body: impl AsyncFnOnce(&mut DB::Connection) -> Result<T, E>,
+    ) -> Result<Outcome<T>, Failure<E>>
+    where
+        C: Connection<Database = DB>,
+        T: Serialize + DeserializeOwned,
+        F: FinalRule<E>,
+    {
+        match self.begin(db, timeout).await {
+            Entry::Open(mut open) => {
+                let result = open.enter(|db| body(db.raw())).await;
+                open.end(result).await
+            }
+            Entry::Over(result) => result,
+        }
+    }
+
+    /// Begins the next attempt, which may take `timeout` in all.
+    pub async fn begin<'a, C, T, E>(&'a mut self, db: &'a mut C, timeout: Duration) -> Entry<Box<Open<'a, F, C>>, T, E>
     where
         C: Connection<Database = DB>,
         T: DeserializeOwned,
@@ -102,9 +126,10 @@ impl<F, DB: Database> Transacted<F, DB> {
     {
         self.frame.advance();
         let Self { call, frame, doom } = self;
-        let mut open =
-            Box::new(Open { call, frame, doom, session: Session::new(db), claim: None, takes: Takes::default() });
-        match Box::pin(open.acquire(F::IS_SET)).await {
+        let deadline = Instant::now() + timeout.min(Millis::LONGEST.into());
+        let (session, takes) = (Session::new(db), Takes::default());
+        let mut open = Box::new(Open { call, frame, doom, session, claim: None, takes, deadline });
+        match within(deadline, open.acquire(F::IS_SET)).await {
             Ok(None) => Entry::Open(open),
             Ok(Some(record)) => {
                 let replayed = verdict::replay(&record, &open.call.final_err, || open.report(Decision::Replayed));
@@ -115,22 +140,28 @@ impl<F, DB: Database> Transacted<F, DB> {
     }
 }
 
+/// Runs `step` until `deadline`, in a box so that the user's future stays small.
+fn within<T>(
+    deadline: Instant,
+    step: impl Future<Output = Result<T, Error>>,
+) -> impl Future<Output = Result<T, Error>> {
+    Box::pin(timeout_at(deadline, step)).map(|result| result.unwrap_or_else(|_| Err(ErrorKind::TimedOut.into())))
+}
+
 impl<F, C: Connection> Open<'_, F, C> {
     /// Returns the record instead, if the key is settled.
     async fn acquire(&mut self, has_final_errors: bool) -> Result<Option<Record>, Error> {
         let call = self.call;
         self.doom.clone().map_or(Ok(()), Err)?;
+        self.session.find_depth().await;
         self.check_quota_stores().await?;
-        let savepoint =
-            call.terms.filter(|_| has_final_errors).map(|terms| Call::<F, C::Database>::savepoint(terms.id));
-        let wanted = Wanted { terms: call.terms.as_ref(), wait: call.wait, guard: call.guard.as_ref(), savepoint };
+        // A final error goes back to the mark. Without a key the mark shows, at the end, that the transaction has lasted.
+        let marks = has_final_errors || call.terms.is_none();
+        let wanted = Wanted { terms: call.terms.as_ref(), wait: call.wait, guard: call.guard.as_deref(), marks };
         self.claim = match wanted.acquire(&mut self.session).await {
             Ok(Found::Held(claim)) => claim,
             Ok(Found::Settled(record)) => return Ok(Some(record)),
-            Err(Stop::Failed(failed @ Failed { problem: Problem::Conflict, .. })) if self.session.is_nested => {
-                return Err(self.doom_caller(failed));
-            }
-            Err(stop) => return Err(stop.into()),
+            Err(stop) => return Err(self.refusal(stop)),
         };
         self.report(if self.claim.is_some() { Decision::Claimed } else { Decision::Unprotected });
         match call.quotas.take().await {
@@ -141,6 +172,14 @@ impl<F, C: Connection> Open<'_, F, C> {
             }
         }
         Ok(None)
+    }
+
+    fn refusal(&mut self, stop: Stop) -> Error {
+        // Only the caller can start its own transaction again.
+        match (stop.is_conflict() || self.session.has_lost_caller(), stop) {
+            (true, Stop::Failed(failed)) => self.doom_caller(failed.cause),
+            (_, stop) => stop.into(),
+        }
     }
 
     /// A take would wait for the write lock that the call itself holds.
@@ -159,33 +198,38 @@ impl<F, C: Connection> Open<'_, F, C> {
     }
 
     /// Makes and polls the body's future.
-    pub fn enter<'s, Fut: Future>(&'s mut self, body: impl FnOnce(&'s mut C) -> Fut) -> Entered<'s, Fut> {
+    pub fn enter<'s, Fut: Future>(&'s mut self, body: impl FnOnce(&'s mut C) -> Fut) -> Timeout<Entered<'s, Fut>> {
         let db = &mut *self.session.db;
-        self.frame.enter(move || body(db))
+        timeout_at(self.deadline, self.frame.enter(move || body(db)))
     }
 
     /// Commits or rolls back, as the body's `result` demands.
-    pub async fn end<T: Serialize, E>(mut self: Box<Self>, result: Result<T, E>) -> Result<Outcome<T>, Failure<E>>
+    pub async fn end<T: Serialize, E>(
+        mut self: Box<Self>,
+        result: Result<Result<T, E>, Elapsed>,
+    ) -> Result<Outcome<T>, Failure<E>>
     where
         F: FinalRule<E>,
     {
         context::note_replayed(false);
         let limit = self.call.idem.as_ref().map_or(DEFAULT_MAX_RESULT_SIZE, Idem::max_result_size);
         let (result, stored) = match result {
-            Ok(value) => {
+            Ok(Ok(value)) => {
                 let stored = Settlement::new(State::Done, &value, limit);
                 (Ok(Outcome { value, replayed: false }), Some(stored))
             }
-            Err(error) => match self.call.final_err.encode(&error, limit) {
+            Ok(Err(error)) => match self.call.final_err.encode(&error, limit) {
                 Some(stored) => (Err(Failure::Final(error)), self.claim.map(|_| stored)),
                 None => (Err(Failure::Body(error)), None),
             },
+            Err(_) => (self.named(Err(Failure::Refused(ErrorKind::TimedOut.into()))), None),
         };
         let Some(stored) = stored else {
-            Box::pin(self.undo()).await;
+            // What the deadline cuts short is left to the drop. Even past it, an idle connection gets its rollback.
+            _ = within(self.deadline, self.undo().map(Ok)).await;
             return result;
         };
-        let committed = Box::pin(self.commit(stored, result.is_ok())).await;
+        let committed = within(self.deadline, self.commit(stored, result.is_ok())).await;
         committed.map_or_else(|error| self.named(Err(Failure::Refused(error))), |()| result)
     }
 
@@ -206,41 +250,42 @@ impl<F, C: Connection> Open<'_, F, C> {
             Err(_) => self.undo().await,
         }
         committed.map_err(|error| error.while_doing("cannot commit"))?;
-        self.report(Decision::Completed);
+        self.report_on_claim(Decision::Completed);
         Ok(())
     }
 
     /// Writes the result. That also proves the transaction sound: `COMMIT` succeeds on one that has failed.
     async fn record(&mut self, stored: Result<Settlement, CodecError>, has_effect: bool) -> Result<(), StoreError> {
-        let Some(claim) = self.claim else { return Ok(self.session.table().script("SELECT 1".into()).await?) };
+        const LOST: &str = "the database rolled the transaction back while the body ran";
+        let unmarked = |failed| StoreError::from(failed).while_doing(LOST);
+        let Some(claim) = self.claim else { return self.session.release_mark().await.map_err(unmarked) };
         if !has_effect {
-            let savepoint = Call::<F, C::Database>::savepoint(claim.terms.id);
-            self.session.table().script(format!("ROLLBACK TO {savepoint}")).await?;
+            self.session.back_to_mark().await.map_err(unmarked)?;
         }
         let complete = claim.complete(stored.unwrap_or_else(|_| {
             self.report(Decision::ResultDropped);
             Settlement::blank()
         }));
         match complete.expect() {
-            Expect::PrefixOrNothing(held) if self.session.table().replace(&complete, held).await? => Ok(()),
-            _ => Err(StoreError::refused("the database rolled the transaction back while the body ran")),
+            Expect::PrefixOrNothing(held) if self.session.table().complete(&complete, held).await? => Ok(()),
+            _ => Err(StoreError::refused(LOST)),
         }
     }
 
     async fn undo(&mut self) {
-        // Without `COMMIT` nothing can last, so the rollback is definite even if it fails.
-        if let Err(failed) = self.session.roll_back().await
-            && self.session.is_nested
-        {
-            self.doom_caller(failed);
-        }
+        // Without `COMMIT` nothing can last, so the rollback is definite already. The units go first, so that a
+        // duplicate which wakes up to run finds them.
         self.takes.give_back().await;
-        self.report(Decision::Released);
+        self.session.roll_back().await;
+        if self.session.has_lost_caller() {
+            self.doom_caller("the database has rolled it back");
+        }
+        self.report_on_claim(Decision::Released);
     }
 
     /// The caller's transaction is lost or stale. A further attempt on it would fail too, or run outside it.
-    fn doom_caller(&mut self, failed: Failed) -> Error {
-        let error = StoreError::refused(failed.cause).while_doing("the enclosing transaction must start again");
+    fn doom_caller(&mut self, cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Error {
+        let error = StoreError::refused(cause).while_doing("the enclosing transaction must start again");
         self.doom.insert(error.into()).clone()
     }
 
@@ -248,6 +293,12 @@ impl<F, C: Connection> Open<'_, F, C> {
         match result {
             Err(Failure::Refused(error)) => Err(self.call.progress(self.frame).refuse(error)),
             result => result,
+        }
+    }
+
+    fn report_on_claim(&self, decision: Decision) {
+        if self.claim.is_some() {
+            self.report(decision);
         }
     }
 

@@ -1,9 +1,10 @@
 //! The business row that a call locks, and what it demands of it.
 
 use std::fmt;
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 use sqlx::error::BoxDynError;
-use sqlx::{Arguments, Encode, Type};
+use sqlx::{Arguments, Encode, Type, TypeInfo};
 
 use super::claim::Stop;
 use crate::error::{Error, ErrorKind};
@@ -13,19 +14,23 @@ use crate::store::sql::table::Failed;
 use crate::time::Millis;
 
 /// A value that sqlx can bind on `DB`.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` cannot be compared with a column, because sqlx cannot bind it on `{DB}`",
-    note = "convert it to the column's type, or derive `sqlx::Type` for it"
-)]
+#[diagnostic::on_unimplemented(message = "sqlx cannot bind `{Self}` on `{DB}`")]
 pub trait Bind<DB: Database>: Sync {
     #[doc(hidden)]
     fn bind(&self, arguments: &mut DB::Arguments) -> Result<(), BoxDynError>;
+
+    #[doc(hidden)]
+    fn sql_type(&self) -> DB::TypeInfo;
 }
 
 #[diagnostic::do_not_recommend]
 impl<DB: Database, T: for<'q> Encode<'q, DB> + Type<DB> + Sync> Bind<DB> for T {
     fn bind(&self, arguments: &mut DB::Arguments) -> Result<(), BoxDynError> {
         arguments.add(self)
+    }
+
+    fn sql_type(&self) -> DB::TypeInfo {
+        self.produces().unwrap_or_else(T::type_info)
     }
 }
 
@@ -50,24 +55,36 @@ pub struct Row<'a, DB: Database> {
 /// A [`Row`], and what must hold of it before the body runs. A name or a value that cannot be used makes the call a
 /// [`Config`](ErrorKind::Config) error.
 #[must_use]
-pub struct Guard<DB: Database>(Result<Box<Statements<DB>>, Error>);
+pub struct Guard<DB: Database>(pub(super) Result<Box<Statements<DB>>, Error>);
 
-struct Statements<DB: Database> {
+/// A guard whose names and values can be used.
+pub(super) struct Statements<DB: Database> {
     table: String,
-    /// Locks the row, and gives `go`, `done` or `stop`, or else a column that can be set to itself.
-    probe: (String, DB::Arguments),
-    /// What to set, if that does not depend on the probe.
-    assignment: Option<String>,
-    /// The condition, and the arguments of the whole update.
-    update: (String, DB::Arguments),
-    on_stop: ErrorKind,
+    /// Locks the row, and gives `go`, `done` or `stop`. Where there is no `change` it may give a column's name.
+    probe: Statement<DB>,
+    change: Option<Change>,
+    /// The update from its `WHERE` on, with the arguments of all of it.
+    update: Statement<DB>,
 }
 
-/// What a guard asks: an SQL expression and an assignment, each with its values.
+struct Statement<DB: Database> {
+    sql: String,
+    arguments: DB::Arguments,
+}
+
+/// What becomes of a row that passes, and of a call whose row does not.
+struct Change {
+    assignment: String,
+    refusal: ErrorKind,
+}
+
+/// What a guard asks of its row.
 struct Demand<'a, DB> {
-    verdict: (String, Vec<&'a dyn Bind<DB>>),
-    assignment: Option<(String, Option<&'a dyn Bind<DB>>)>,
-    on_stop: ErrorKind,
+    /// The probe's expression, and its values.
+    verdict: String,
+    compared: Vec<&'a dyn Bind<DB>>,
+    change: Option<Change>,
+    assigned: Option<&'a dyn Bind<DB>>,
 }
 
 impl<'a, DB: Database> Row<'a, DB> {
@@ -77,7 +94,7 @@ impl<'a, DB: Database> Row<'a, DB> {
     }
 
     /// Narrows it to where `column` equals `value`.
-    pub fn matching(mut self, column: &'a str, value: &'a impl Bind<DB>) -> Self {
+    pub fn matching(mut self, column: &'a str, value: &'a dyn Bind<DB>) -> Self {
         self.columns.push((column, value));
         self
     }
@@ -87,32 +104,39 @@ impl<'a, DB: Database> Row<'a, DB> {
         self.guard(|table| {
             let verdict =
                 DB::DIALECT.settable_column.map_or_else(|| "'go'".into(), |sql| sql.replace("{table}", table));
-            Ok(Demand { verdict: (verdict, Vec::new()), assignment: None, on_stop: ErrorKind::Config })
+            Ok(Demand { verdict, compared: Vec::new(), change: None, assigned: None })
         })
     }
 
     /// `column` must equal `version`, and is raised by one: `strategy = "optimistic"`.
-    pub fn at_version(self, column: &str, version: &'a impl Bind<DB>) -> Guard<DB> {
+    pub fn at_version(self, column: &str, version: &'a dyn Bind<DB>) -> Guard<DB> {
         self.guard(|_| {
             let column = quoted::<DB>(column)?;
             Ok(Demand {
-                verdict: (format!("CASE WHEN {column} = ? THEN 'go' ELSE 'stop' END"), vec![version]),
-                assignment: Some((format!("{column} = {column} + 1"), None)),
-                on_stop: ErrorKind::StaleVersion,
+                verdict: format!("CASE WHEN {column} = ? THEN 'go' ELSE 'stop' END"),
+                compared: vec![version],
+                change: Some(Change {
+                    assignment: format!("{column} = {column} + 1"),
+                    refusal: ErrorKind::StaleVersion,
+                }),
+                assigned: None,
             })
         })
     }
 
     /// `column` must be one of `from`, and becomes `to`: `strategy = "state"`.
-    pub fn moving<V: Bind<DB>>(self, column: &str, from: &[&'a V], to: &'a V) -> Guard<DB> {
+    pub fn moving(self, column: &str, from: &[&'a dyn Bind<DB>], to: &'a dyn Bind<DB>) -> Guard<DB> {
         self.guard(|_| {
+            if from.is_empty() {
+                return Err(Error::config("the guard has no state to move from; name one"));
+            }
             let column = quoted::<DB>(column)?;
             let arms = format!("WHEN {column} = ? THEN 'go' ").repeat(from.len());
-            let values = from.iter().chain([&to]).map(|value| *value as &dyn Bind<DB>).collect();
             Ok(Demand {
-                verdict: (format!("CASE {arms}WHEN {column} = ? THEN 'done' ELSE 'stop' END"), values),
-                assignment: Some((format!("{column} = ?"), Some(to))),
-                on_stop: ErrorKind::WrongState,
+                verdict: format!("CASE {arms}WHEN {column} = ? THEN 'done' ELSE 'stop' END"),
+                compared: [from, &[to]].concat(),
+                change: Some(Change { assignment: format!("{column} = ?"), refusal: ErrorKind::WrongState }),
+                assigned: Some(to),
             })
         })
     }
@@ -128,23 +152,25 @@ impl<'a, DB: Database> Row<'a, DB> {
         let table = self.table.splitn(2, '.').map(quoted::<DB>).collect::<Result<Vec<_>, _>>()?.join(".");
         let equalities = self.columns.iter().map(|(column, _)| Ok(quoted::<DB>(column)? + " = ?"));
         let condition = equalities.collect::<Result<Vec<_>, Error>>()?.join(" AND ");
-        let Demand { verdict: (verdict, compared), assignment, on_stop } = demand(&table)?;
-        let (assignment, assigned) = assignment.unzip();
+        let Demand { verdict, compared, change, assigned } = demand(&table)?;
         let probe =
             format!("SELECT {verdict} FROM {table} WHERE {condition} AND {{limit_wait}} LIMIT 2 {{for_update}}");
-        let (probe, update) = ((probe, self.arguments(compared)?), (condition, self.arguments(assigned.flatten())?));
-        Ok(Statements { table, probe, assignment, update, on_stop })
+        let probe = self.statement(&probe, compared)?;
+        let update = self.statement(&format!("WHERE {condition} {{restore_wait}}"), assigned)?;
+        Ok(Statements { table, probe, change, update })
     }
 
-    /// `first`, and then the values that pick the row.
-    fn arguments(&self, first: impl IntoIterator<Item = &'a dyn Bind<DB>>) -> Result<DB::Arguments, Error> {
-        let mut arguments = DB::Arguments::default();
+    /// Binds `first`, and then the values that pick the row.
+    fn statement(&self, sql: &str, first: impl IntoIterator<Item = &'a dyn Bind<DB>>) -> Result<Statement<DB>, Error> {
+        let (mut arguments, mut types) = (DB::Arguments::default(), DefaultHasher::new());
         for value in first.into_iter().chain(self.columns.iter().map(|(_, value)| *value)) {
+            value.sql_type().name().hash(&mut types);
             value
                 .bind(&mut arguments)
                 .map_err(|flaw| Error::config(format!("a guard's value cannot be bound: {flaw}")))?;
         }
-        Ok(arguments)
+        // sqlx finds a prepared statement by its text alone, and would send an `i32` to one made for an `i64`.
+        Ok(Statement { sql: format!("{sql} /* {:x} */", types.finish()), arguments })
     }
 }
 
@@ -157,40 +183,52 @@ fn quoted<DB: Database>(name: &str) -> Result<String, Error> {
     Ok(format!("{0}{name}{0}", DB::DIALECT.quote))
 }
 
-impl<DB: Database> Guard<DB> {
+impl<DB: Database> Statements<DB> {
     /// Locks the row, waiting for at most `wait`, checks it and changes it.
-    pub(super) async fn apply(&self, connection: &mut DB::Connection, wait: Millis) -> Result<(), Stop> {
-        let Statements { table, probe, assignment, update, on_stop } = &**self.0.as_ref().map_err(Clone::clone)?;
-        let misfit = |cause| match Failed::of::<DB>(cause) {
-            Failed { problem: Problem::NoTable | Problem::Mismatch, cause } => {
-                Stop::Refused(Error::config(format!("the guard does not fit the table {table}: {cause}")))
-            }
-            failed => Stop::Failed(failed),
-        };
-        let verdicts =
-            DB::texts(connection, DB::DIALECT.render(&probe.0, wait), probe.1.clone()).await.map_err(misfit)?;
-        let assignment = match (&verdicts.iter().map(String::as_str).collect::<Vec<_>>()[..], assignment) {
-            ([], _) => return Err(Error::from(ErrorKind::RowNotFound).into()),
-            ([_, _, ..], _) => {
-                return Err(Error::config(format!("`row` matches several rows of {table}; name a unique key")).into());
-            }
-            ([column], None) if DB::DIALECT.settable_column.is_some() => format!("{column} = {column}"),
-            (_, None) => return Ok(()),
-            (["go"], Some(assignment)) => assignment.clone(),
-            (["done"], _) => {
-                return Err(Error::new(ErrorKind::AlreadyDone, "the row is in the target state already").into());
-            }
-            _ => return Err(Error::from(*on_stop).into()),
-        };
-        let sql =
-            DB::DIALECT.render(&format!("UPDATE {table} SET {assignment} WHERE {} {{restore_wait}}", update.0), wait);
-        match DB::execute(connection, sql, update.1.clone()).await.map_err(misfit)? {
+    pub async fn apply(&self, connection: &mut DB::Connection, wait: Millis) -> Result<(), Stop> {
+        let Self { table, probe, update, .. } = self;
+        let verdicts = DB::texts(connection, DB::DIALECT.render(&probe.sql, wait), probe.arguments.clone()).await;
+        let Some(assignment) = self.assignment(&verdicts.map_err(|cause| self.failure(cause))?)? else { return Ok(()) };
+        let sql = DB::DIALECT.render(&format!("UPDATE {table} SET {assignment} {}", update.sql), wait);
+        match DB::execute(connection, sql, update.arguments.clone()).await.map_err(|cause| self.failure(cause))? {
             1 => Ok(()),
-            rows => {
-                Err(Error::config(format!("the guard changed {rows} rows of {table}, not one; name a unique key"))
-                    .into())
-            }
+            0 => Err(self.misfit("a trigger or a policy skipped its update").into()),
+            _ => Err(self.ambiguity().into()),
         }
+    }
+
+    /// What to set, if anything, given the probe's answer for each row that it found.
+    fn assignment(&self, verdicts: &[String]) -> Result<Option<String>, Error> {
+        let verdict = match verdicts {
+            [] => return Err(ErrorKind::RowNotFound.into()),
+            [verdict] => verdict.as_str(),
+            _ => return Err(self.ambiguity()),
+        };
+        match (&self.change, verdict) {
+            (None, _) if DB::DIALECT.settable_column.is_none() => Ok(None),
+            (None, "") => Err(self.misfit("locking a row takes an update, and no column can be updated")),
+            (None, column) => Ok(Some(format!("{0} = {0}", quoted::<DB>(column)?))),
+            (Some(change), "go") => Ok(Some(change.assignment.clone())),
+            (Some(_), "done") => {
+                Err(Error::new(ErrorKind::AlreadyDone, "the row is in the target state already; do not repeat this"))
+            }
+            (Some(change), _) => Err(change.refusal.into()),
+        }
+    }
+
+    fn failure(&self, cause: sqlx::Error) -> Stop {
+        match Failed::of::<DB>(cause) {
+            Failed { problem: Problem::NoTable | Problem::Mismatch, cause } => self.misfit(cause).into(),
+            failed => failed.into(),
+        }
+    }
+
+    fn misfit(&self, flaw: impl fmt::Display) -> Error {
+        Error::config(format!("the guard does not fit the table {}: {flaw}; check its names and values", self.table))
+    }
+
+    fn ambiguity(&self) -> Error {
+        Error::config(format!("`row` matches several rows of {}; name a unique key", self.table))
     }
 }
 

@@ -28,18 +28,23 @@
 //! ```
 
 mod claim;
+mod connection;
 mod engine;
 mod guard;
+#[doc(hidden)]
+pub(crate) mod private;
+mod retried;
 mod session;
+
+use std::time::Duration;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-#[doc(hidden)]
-pub use self::engine::{Entry, Open, Transacted};
+pub use self::connection::Connection;
 pub use self::guard::{Bind, Guard, Row};
-pub use self::session::Connection;
-use crate::call::Plan;
+use self::session::Session;
+use crate::call;
 use crate::context::Outcome;
 use crate::error::{Error, StoreError};
 use crate::failure::{Failure, FinalRule, Unset};
@@ -50,9 +55,18 @@ use crate::store::sql::table::Table;
 
 /// Creates the table `idem_records` and its index, unless they are there. Many processes can call it at once.
 ///
-/// It also puts a SQLite file in WAL mode. [`Database::SCHEMA`] is the same SQL, for your own migration tool.
+/// In creating them it puts a SQLite file in WAL mode. That cannot be done inside a transaction, and MySQL would commit
+/// one, so there it is a [`Config`](crate::ErrorKind::Config) error. [`Database::SCHEMA`] is the same SQL, for your own
+/// migration tool.
 pub async fn migrate<C: Connection>(db: &mut C) -> Result<(), Error> {
-    Ok(Table::<C::Database>(db.raw()).migrate().await.map_err(StoreError::from)?)
+    let mut session = Session::new(db);
+    session.find_depth().await;
+    if session.is_nested() {
+        return Err(Error::config(
+            "`migrate` cannot run inside a transaction; call it before, or give `Database::SCHEMA` to your migration tool",
+        ));
+    }
+    Ok(session.table().migrate().await.map_err(StoreError::from)?)
 }
 
 /// Deletes the expired records, a thousand in each statement, and returns how many there were.
@@ -63,29 +77,39 @@ pub async fn purge<C: Connection>(db: &mut C) -> Result<u64, Error> {
     Ok(Table::<C::Database>(db.raw()).purge().await.map_err(StoreError::from)?)
 }
 
+/// A call that is being put together, and will run in a transaction on the database `DB`.
+pub type Plan<DB, F = Unset> = call::Plan<F, Unset, InTransaction<DB>>;
+
 /// Marks a [`Plan`] that runs in a transaction on the database `DB`.
 pub struct InTransaction<DB: Database>(Option<Guard<DB>>);
 
 /// Starts a call under `strategy = "unique"`. Its result is kept for ever unless it is given a `ttl`.
-pub fn unique<DB: Database>(name: &'static str, key: Key) -> Plan<Unset, Unset, InTransaction<DB>> {
-    Plan::new(Idem::find(), Operation::named(name), key).forever().in_transaction(None)
+pub fn unique<DB: Database>(name: &'static str, key: Key) -> Plan<DB> {
+    call::Plan::new(Idem::find(), Operation::named(name), key).forever().in_transaction(None)
 }
 
 /// Starts a call under `"pessimistic"`, `"optimistic"` or `"state"`, as `guard` says.
-pub fn guarded<DB: Database>(name: &'static str, key: Key, guard: Guard<DB>) -> Plan<Unset, Unset, InTransaction<DB>> {
-    Plan::new(Idem::find(), Operation::named(name), key).in_transaction(Some(guard))
+pub fn guarded<DB: Database>(name: &'static str, key: Key, guard: Guard<DB>) -> Plan<DB> {
+    call::Plan::new(Idem::find(), Operation::named(name), key).in_transaction(Some(guard))
 }
 
-impl<F> Plan<F> {
+impl<F> call::Plan<F> {
     #[doc(hidden)]
-    pub fn in_transaction<DB: Database>(self, guard: Option<Guard<DB>>) -> Plan<F, Unset, InTransaction<DB>> {
+    pub fn in_transaction<DB: Database>(self, guard: Option<Guard<DB>>) -> Plan<DB, F> {
         Plan { options: self.options, rules: self.rules, mode: InTransaction(guard) }
     }
 }
 
-impl<F, DB: Database> Plan<F, Unset, InTransaction<DB>> {
+impl<F, DB: Database> Plan<DB, F> {
     /// Runs `body` in a transaction on `db`, or in a savepoint if one is open, unless this key has a result already.
-    pub async fn run<C, T, E>(self, db: &mut C, body: impl AsyncFnOnce(&mut C) -> Result<T, E>) -> Result<Outcome<T>, E>
+    ///
+    /// Whatever the type of `db`, the body gets the bare connection: an async closure over a `Transaction<'_, _>` could
+    /// not be part of a spawned task.
+    pub async fn run<C, T, E>(
+        self,
+        db: &mut C,
+        body: impl AsyncFnOnce(&mut DB::Connection) -> Result<T, E>,
+    ) -> Result<Outcome<T>, E>
     where
         C: Connection<Database = DB>,
         T: Serialize + DeserializeOwned,
@@ -99,19 +123,13 @@ impl<F, DB: Database> Plan<F, Unset, InTransaction<DB>> {
     pub async fn try_run<C, T, E>(
         self,
         db: &mut C,
-        body: impl AsyncFnOnce(&mut C) -> Result<T, E>,
+        body: impl AsyncFnOnce(&mut DB::Connection) -> Result<T, E>,
     ) -> Result<Outcome<T>, Failure<E>>
     where
         C: Connection<Database = DB>,
         T: Serialize + DeserializeOwned,
         F: FinalRule<E>,
     {
-        match self.prepare().begin(db).await {
-            Entry::Open(mut open) => {
-                let result = open.enter(|db| body(db)).await;
-                open.end(result).await
-            }
-            Entry::Over(result) => result,
-        }
+        self.prepare().attempt(db, Duration::MAX, body).await
     }
 }

@@ -38,6 +38,7 @@ pub trait Driver: sqlx::Database<Arguments: Clone + Sync> {
 
     fn texts(connection: &mut Self::Connection, sql: String, arguments: Self::Arguments) -> Pending<'_, Vec<String>>;
 
+    /// Runs a query for one number, without preparing it.
     fn number<'c>(connection: &'c mut Self::Connection, sql: &'static str) -> Pending<'c, i64>;
 
     /// The code under which [`Dialect::codes`] lists `error`.
@@ -87,7 +88,7 @@ macro_rules! driver {
             }
 
             fn number<'c>(connection: &'c mut Self::Connection, sql: &'static str) -> Pending<'c, i64> {
-                sqlx::query_scalar(sql).persistent(false).fetch_one(connection).boxed()
+                sqlx::Executor::fetch_one(connection, sql).map(|row| sqlx::Row::try_get(&row?, 0)).boxed()
             }
 
             fn code($error: &dyn DatabaseError) -> Option<String> {

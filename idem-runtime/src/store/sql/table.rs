@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use super::dialect::Problem;
+use sqlx::error::ErrorKind;
+
+use super::dialect::{Problem, REPLACE};
 use super::driver::{Driver, Row};
 use crate::error::StoreError;
 use crate::id::CallId;
@@ -19,12 +21,17 @@ pub(crate) struct Failed {
 impl Failed {
     pub fn of<DB: Driver>(cause: sqlx::Error) -> Self {
         let problem = match &cause {
+            // It breaks a constraint.
+            sqlx::Error::Database(error) if error.kind() != ErrorKind::Other => Problem::Mismatch,
             sqlx::Error::Database(error) => {
                 let code = DB::code(&**error);
                 let listed = DB::DIALECT.codes.iter().find(|(listed, _)| code.as_deref() == Some(listed));
                 listed.map_or(Problem::Other, |(_, problem)| *problem)
             }
             sqlx::Error::Configuration(_) | sqlx::Error::PoolClosed => Problem::Denied,
+            sqlx::Error::ColumnDecode { .. } | sqlx::Error::Encode(_) | sqlx::Error::TypeNotFound { .. } => {
+                Problem::Mismatch
+            }
             sqlx::Error::PoolTimedOut => Problem::Other,
             _ => Problem::Lost,
         };
@@ -97,10 +104,16 @@ impl<DB: Driver> Table<'_, DB> {
 
     /// Applies `write` if the record, live or not, starts with `prefix`.
     pub async fn replace(&mut self, write: &Write, prefix: &[u8]) -> Result<bool, Failed> {
-        let sql = format!(
-            "UPDATE idem_records SET record = ?, expires_at = {{now}} + ? WHERE id = ? AND substr(record, 1, {}) = ?",
-            prefix.len()
-        );
+        self.swap(REPLACE, write, prefix).await
+    }
+
+    /// The same, where `prefix` is that of a claim which this transaction has made.
+    pub async fn complete(&mut self, write: &Write, prefix: &[u8]) -> Result<bool, Failed> {
+        self.swap(DB::DIALECT.complete, write, prefix).await
+    }
+
+    async fn swap(&mut self, sql: &str, write: &Write, prefix: &[u8]) -> Result<bool, Failed> {
+        let sql = sql.replace("{length}", itoa::Buffer::new().format(prefix.len()));
         let (id, keep) = (write.id(), write.keep_millis());
         let values =
             vec![Value::Bytes(write.record()), Value::Time(keep), Value::Bytes(id.as_bytes()), Value::Bytes(prefix)];
