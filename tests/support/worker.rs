@@ -3,22 +3,40 @@
 //! | subcommand | what it does |
 //! |---|---|
 //! | `duplicates URL STRATEGY KEY COPIES LEASE_MS` | makes the same call many times at once |
+//! | `migrate URL` | creates idem's table |
+//! | `consume URL MESSAGES MOST` | applies the messages of a queue that delivers them all to everyone |
 
 use std::time::Duration;
 
-use idem_runtime::{Decision, Error, Event, Idem, idempotent};
+use idem_runtime::{Decision, Error, Event, Idem, idempotent, observed, sql};
+use support::Db;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
+type Fallible = Result<(), Box<dyn std::error::Error>>;
+
 #[tokio::main(worker_threads = 2)]
-async fn main() -> Result<(), Box<dyn std::error::Error>> {
+async fn main() -> Fallible {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["duplicates", url, strategy, key, copies, lease] => {
             let job = Job { key: key.into(), lease: Duration::from_millis(lease.parse()?), gate: gate() };
             Ok(duplicates(url, strategy == "token", job, copies.parse()?).await?)
         }
-        _ => Err(format!("unknown subcommand or arguments: {arguments:?}").into()),
+        [command, url, ref rest @ ..] => match url.split(':').next() {
+            Some("postgres") => on_database::<sqlx::PgConnection>(command, url, rest).await,
+            Some("mysql") => on_database::<sqlx::MySqlConnection>(command, url, rest).await,
+            _ => on_database::<sqlx::SqliteConnection>(command, url, rest).await,
+        },
+        _ => Err(format!("too few arguments: {arguments:?}").into()),
+    }
+}
+
+async fn on_database<C: Db>(command: &str, url: &str, arguments: &[&str]) -> Fallible {
+    match (command, arguments) {
+        ("migrate", []) => migrate(C::connect(url).await?).await,
+        ("consume", [messages, most]) => consume(C::connect(url).await?, messages.parse()?, most.parse()?).await,
+        _ => Err(format!("unknown subcommand or arguments: {command} {arguments:?}").into()),
     }
 }
 
@@ -76,4 +94,38 @@ impl Job {
         println!("effect");
         std::process::id()
     }
+}
+
+/// Says `ready`, waits at the gate, and says how it went.
+async fn migrate(mut db: impl Db) -> Fallible {
+    println!("ready");
+    gate().wait_for(|open| *open).await?;
+    println!("{:?}", sql::migrate(&mut db).await);
+    Ok(())
+}
+
+/// Says `ready` once it has applied a message, and `done` once it has seen them all. After applying `most` it waits at
+/// the gate.
+async fn consume(mut db: impl Db, messages: u32, most: u32) -> Fallible {
+    let (mut gate, mut applied) = (gate(), 0);
+    for message in 0..messages {
+        let outcome = observed(apply(&mut db, message)).await;
+        outcome.value?;
+        applied += u32::from(!outcome.replayed);
+        if applied == 1 && !outcome.replayed {
+            println!("ready");
+        }
+        if applied == most {
+            gate.wait_for(|open| *open).await?;
+        }
+    }
+    println!("done");
+    Ok(())
+}
+
+/// It takes two statements, so that a kill can fall between them.
+#[idempotent(name = "queue.apply", key = "{message}", strategy = "unique", db = db, wait = "2m")]
+async fn apply(db: &mut impl Db, message: u32) -> Fallible {
+    db.run(format!("INSERT INTO effects VALUES ({message})")).await?;
+    Ok(db.run("UPDATE orders SET cents = cents + 1 WHERE id = 1").await?)
 }
