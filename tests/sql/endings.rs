@@ -97,7 +97,9 @@ async fn drop_at_every_step(db: &mut impl Db) -> i64 {
 
 on_databases!(a_call_that_is_dropped_at_any_step_and_repeated_has_one_effect);
 async fn a_call_that_is_dropped_at_any_step_and_repeated_has_one_effect<C: Db>(shop: &Shop<C>) {
-    let db = &mut shop.connect().await;
+    // Through a proxy on this thread no reply can be there at once, so no step is skipped.
+    let (_proxy, url) = shop.proxy().await;
+    let db = &mut C::connect(if shop.kind == Kind::Sqlite { &shop.url } else { &url }).await.unwrap();
     for is_nested in [false, true] {
         // sqlx's MySQL driver does not survive a drop while it prepares a statement.
         touch(db, -1, 1).await.unwrap();
