@@ -68,7 +68,7 @@ pub(crate) enum Problem {
     /// A deadlock or a serialization failure: the transaction must start again.
     Conflict,
     NoTable,
-    /// A missing column, or a value that its column does not take.
+    /// A missing column or schema, or a value that its column does not take.
     Mismatch,
     /// A wrong password, a missing right, a missing database.
     Denied,
@@ -224,13 +224,13 @@ pub(super) const MYSQL: Dialect = Dialect {
         ("1213", Problem::Conflict),
         ("1020", Problem::Conflict),
         ("1146", Problem::NoTable),
+        ("1049", Problem::Mismatch),
         ("1054", Problem::Mismatch),
         ("1264", Problem::Mismatch),
         ("1265", Problem::Mismatch),
         ("1366", Problem::Mismatch),
         ("1044", Problem::Denied),
         ("1045", Problem::Denied),
-        ("1049", Problem::Denied),
         ("1142", Problem::Denied),
         ("1698", Problem::Denied),
         ("1053", Problem::Lost),
