@@ -64,18 +64,19 @@ struct Edit {
 }
 
 /// The same operations for each database, with types and values spelled out as a user would.
+#[rustfmt::skip]
 macro_rules! desk {
     ($connection:ty) => {
         #[async_trait::async_trait]
         impl Service<$connection> for Desk {
             #[retryable(timeout = PATIENCE)]
             #[idempotent(
-                                                                                key = "{edit.form}",
-                                                                                strategy = "optimistic",
-                                                                                db = db,
-                                                                                row = orders(id = self.order),
-                                                                                version(version = edit.version),
-                                                                            )]
+                key = "{edit.form}",
+                strategy = "optimistic",
+                db = db,
+                row = orders(id = self.order),
+                version(version = edit.version),
+            )]
             async fn edit(&mut self, db: &mut $connection, edit: Edit) -> Ran {
                 self.served += 1;
                 effect(db, edit.version.into()).await
