@@ -6,6 +6,7 @@ use std::ops::Range;
 use serde::ser::{self, Serialize};
 use smallvec::SmallVec;
 
+use super::octet::Octet;
 use super::{CodecError, Item, MAX_DEPTH};
 
 type Done = Result<(), CodecError>;
@@ -24,6 +25,16 @@ pub(crate) fn encode<T: Serialize + ?Sized>(value: &T, out: &mut Vec<u8>, limit:
 #[inline]
 pub(crate) fn encode_canonical<T: Serialize + ?Sized>(value: &T, out: &mut Vec<u8>) -> Done {
     value.serialize(&mut Encoder::<true> { out, depth: 0, limit: usize::MAX, entries: SmallVec::new() })
+}
+
+/// Rewrites `out` from `start` on as `pieces`, which cover all of that, in their order.
+#[inline]
+pub(crate) fn rearrange(out: &mut Vec<u8>, start: usize, pieces: impl Iterator<Item = Range<usize>> + Clone) {
+    if !pieces.clone().is_sorted_by_key(|piece| piece.start) {
+        let end = out.len();
+        pieces.for_each(|piece| out.extend_from_within(piece));
+        out.drain(start..end);
+    }
 }
 
 struct Encoder<'o, const CANONICAL: bool> {
@@ -71,18 +82,25 @@ impl<'o, const CANONICAL: bool> Encoder<'o, CANONICAL> {
         })
     }
 
+    fn octets(&mut self, members: impl Iterator<Item: Serialize>) -> Done {
+        Item::Octets(&[]).write(self.out);
+        let start = self.out.len();
+        if members.size_hint().0 > self.limit.saturating_sub(start) {
+            return Err(CodecError::TooLarge);
+        }
+        self.out.extend(members.map(|member| member.serialize(Octet).unwrap_or_default()));
+        let length = (self.out.len() - start) as u64;
+        self.out[start - 8..start].copy_from_slice(&length.to_le_bytes());
+        Ok(())
+    }
+
     /// Puts the entries from `first` on, which end `out`, in the order of their bytes.
     fn sort(&mut self, first: usize) {
         let (entries, out) = (&mut self.entries[first..], &mut *self.out);
         if let [head, _, ..] = entries {
-            let unsorted = head.start..out.len();
+            let start = head.start;
             entries.sort_unstable_by_key(|entry| &out[entry.clone()]);
-            if !entries.is_sorted_by_key(|entry| entry.start) {
-                for entry in entries {
-                    out.extend_from_within(entry.clone());
-                }
-                out.drain(unsorted);
-            }
+            rearrange(out, start, entries.iter().cloned());
         }
         self.entries.truncate(first);
     }
@@ -206,6 +224,9 @@ impl<'e, 'o, const CANONICAL: bool> ser::Serializer for &'e mut Encoder<'o, CANO
     }
 
     fn collect_seq<I: IntoIterator<Item: Serialize>>(self, members: I) -> Done {
+        if type_name::<I::Item>() == "&u8" {
+            return self.octets(members.into_iter());
+        }
         // serde hands over a set as a sequence. Only the name of its type shows that the order means nothing.
         let unordered = CANONICAL && type_name::<I>().split('<').next().is_some_and(|path| path.ends_with("HashSet"));
         let mut collection = Collection { unordered, ..self.open(None, Item::Seq)? };

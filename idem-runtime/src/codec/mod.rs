@@ -6,10 +6,13 @@
 mod decode;
 mod encode;
 mod item;
+mod octet;
 
 use std::fmt;
 
 pub(crate) use decode::{decode, transcode};
+#[cfg(feature = "http")]
+pub(crate) use encode::rearrange;
 pub(crate) use encode::{encode, encode_canonical};
 pub(crate) use item::Item;
 
