@@ -3,6 +3,7 @@
 
 mod certificates;
 mod cluster;
+mod connection;
 mod database;
 #[cfg(doctest)]
 mod manual;
@@ -14,6 +15,7 @@ mod sentinel;
 
 pub use certificates::{Certificates, Transport};
 pub use cluster::Cluster;
+pub use connection::Db;
 pub use database::{Database, Server};
 pub use process::{Process, free_port};
 pub use proxy::Proxy;
