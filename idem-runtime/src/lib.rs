@@ -36,6 +36,11 @@
 //! | do without attributes | [`Idem::call`], [`Retry`] |
 //! | send a key downstream | [`Call`] |
 //! | watch what idem decides | [`Observer`], [`observed`] |
+//! | hold "two per user, ten a day" | [`#[quota]`](macro@quota), [`Quota`] |
+//! | poll a call, or settle an interrupted one | [`RecordHandle`] |
+//! | commit the record with your own writes | the `sql` module, under `postgres`, `mysql` or `sqlite` |
+//! | take `Idempotency-Key` headers | the `http` module, under `http` or `axum` |
+//! | test with faults and paused time | the `testing` module, under `testing` |
 //! | bring a store of your own | [`Store`] |
 
 mod background;
@@ -49,6 +54,8 @@ mod failure;
 pub mod http;
 mod id;
 mod key;
+#[cfg(feature = "metrics")]
+mod metrics;
 mod quota;
 mod record;
 mod records;

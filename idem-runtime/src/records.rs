@@ -208,7 +208,7 @@ impl RecordHandle {
     }
 
     async fn read(&self) -> Result<Option<Record>, Error> {
-        self.idem.read(self.id()?).await.map_err(|error| self.error(error.into()))
+        self.idem.read(NAME, self.id()?).await.map_err(|error| self.error(error.into()))
     }
 
     /// Reads the record and replaces it, if its status calls for that.
@@ -226,7 +226,7 @@ impl RecordHandle {
             Some(record) if judge(Some(&record))? => write(self.id()?, &record),
             record => return judge(record.as_ref()).map(drop),
         };
-        match self.idem.write(&write).await.map_err(failed)? {
+        match self.idem.write(NAME, &write).await.map_err(failed)? {
             // Finding its own bytes means that the write arrived twice.
             Answer::Found(found) if found.as_ref().is_none_or(|found| found.record != write.record()) => {
                 if judge(found.map(Stored::parse).transpose().map_err(failed)?.as_ref())? {

@@ -11,6 +11,9 @@ use crate::record::State;
 use crate::runtime::Idem;
 use crate::store::{Answer, Stored, Write};
 
+/// The name under which the issue of a token is reported.
+const NAME: &str = "idem.token";
+
 /// Buys one call of one function under `strategy = "token"`: 128 random bits and its expiry, in hexadecimal digits.
 ///
 /// `Display` and `Serialize` give the text to send to the client. `Debug` hides it.
@@ -62,12 +65,12 @@ impl Idem {
         async move {
             let id = id?;
             // Finding a token means that this very write arrived twice.
-            if let Answer::Found(found) = idem.write(&Write::issue(id, idem.token_lifetime())).await?
+            if let Answer::Found(found) = idem.write(NAME, &Write::issue(id, idem.token_lifetime())).await?
                 && found.map(Stored::parse).transpose()?.is_none_or(|it| it.header.stamp.state != State::Issued)
             {
                 return Err(StoreError::refused("it would not take a new token").into());
             }
-            idem.report("idem.token", Some(id), Decision::Issued);
+            idem.report(NAME, Some(id), Decision::Issued);
             Ok(token)
         }
     }

@@ -51,7 +51,7 @@ impl Ledger {
                     continue;
                 }
                 ["got", key, receipt] => {
-                    assert_eq!(self.receipts.get(key), receipt.parse().ok().as_ref(), "a wrong result for {key}")
+                    assert_eq!(self.receipts.get(key), receipt.parse().ok().as_ref(), "a wrong result for {key}");
                 }
                 ["failed" | "store" | "in_progress" | "interrupted" | "quota_exceeded" | "invalid_token"] => {}
                 _ => panic!("a call ended in {line}"),

@@ -119,3 +119,14 @@ async fn a_quota_needs_a_runtime_though_the_strategy_does_not<C: Db>(shop: &Shop
     assert_eq!(win_anywhere(&mut shop.connect().await, 1).await, Err(Refused(NotInstalled)));
     assert_eq!(shop.rows().await, (0, 0));
 }
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_quota_does_not_wait_for_the_connection_that_its_call_holds() {
+    let database = support::Database::postgres().await;
+    let pool = sqlx::postgres::PgPoolOptions::new().max_connections(1).connect(&database.url).await.unwrap();
+    let runtime = Idem::builder().store_timeout(PATIENCE).pool(pool.clone()).await.unwrap();
+    let (plan, mut db) = (idem_runtime::sql::unique("win", key!("one")), pool.acquire().await.unwrap());
+    plan.quota(prizes(&runtime)).run(&mut db, async |_| Ok::<_, idem_runtime::Error>(())).await.unwrap();
+    assert_eq!(used(&runtime).await, 1);
+}

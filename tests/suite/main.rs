@@ -12,6 +12,7 @@ mod findings;
 mod golden;
 mod identity;
 mod memory;
+mod metrics;
 mod options;
 mod ownership;
 mod payload;

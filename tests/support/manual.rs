@@ -7,7 +7,7 @@ macro_rules! pages {
     )*};
 }
 
-pages!(strategies keys guarantees retry http production quotas queues testing);
+pages!(strategies keys guarantees retry http production quotas queues testing sql stores);
 
 #[doc = include_str!("../../README.md")]
 mod readme {}

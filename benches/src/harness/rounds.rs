@@ -7,7 +7,10 @@ use super::{Figure, Row, Table, markdown};
 
 /// Tells a child process which trial is its own, counting through all the tables.
 const TRIAL: &str = "IDEM_BENCH_TRIAL";
-const ROUNDS: usize = 5;
+/// Five, unless the variable `ROUNDS` says otherwise.
+fn rounds() -> usize {
+    std::env::var("ROUNDS").map_or(5, |rounds| rounds.parse().expect("ROUNDS is a number"))
+}
 
 #[derive(Clone, Copy)]
 pub enum Scale {
@@ -34,14 +37,14 @@ pub fn run(tables: impl Iterator<Item = Table>, scale: Scale) {
         return rmp_serde::encode::write(&mut std::io::stdout(), &figures).unwrap();
     }
     match scale {
-        Scale::Full => println!("Medians of {ROUNDS} interleaved rounds."),
+        Scale::Full => println!("Medians of {} interleaved rounds.", rounds()),
         Scale::Quick => println!("A smoke run: these figures mean little."),
     }
     let mut numbers = 0..;
     for table in tables {
         let measure = |row: &Row| {
             let trials: Vec<_> = numbers.by_ref().take(row.trials.len()).collect();
-            interleave(&trials, scale.of(ROUNDS)).unwrap_or_else(|| panic!("failed: {}: {}", table.title, row.label))
+            interleave(&trials, scale.of(rounds())).unwrap_or_else(|| panic!("failed: {}: {}", table.title, row.label))
         };
         let figures: Vec<_> = table.rows.iter().map(measure).collect();
         println!("\n{}", markdown::render(&table, &figures));

@@ -107,7 +107,7 @@ impl Request {
         let mut takes = Takes::default();
         if !self.quotas.is_empty() {
             match Box::pin(self.quotas.take()).await {
-                Ok(taken) => takes = taken,
+                Ok(granted) => takes = granted,
                 Err(error) => return Err(Box::pin(back_out(hold, takes, error)).await),
             }
         }
@@ -175,7 +175,7 @@ impl Request {
                 }
                 loop {
                     let nudged = place.nudged();
-                    match self.pursue(self.judge(front.read().await?)?).await? {
+                    match self.pursue(self.judge(front.read(self.name).await?)?).await? {
                         Standing::Behind(Holder { owner, lease }) if Instant::now() < deadline => {
                             let next_look = Instant::now() + place.patience(owner, lease.unwrap_or(Millis(4)));
                             _ = timeout_at(next_look.min(deadline), nudged).await;
@@ -188,7 +188,7 @@ impl Request {
             return Ok(Standing::Behind(holder));
         }
         // One look of its own, so that a result or an interruption is not reported as a call in progress.
-        self.pursue(self.judge(self.idem.read(self.terms.id).await?)?).await
+        self.pursue(self.judge(self.idem.read(self.name, self.terms.id).await?)?).await
     }
 
     #[inline]

@@ -50,7 +50,7 @@ impl<'a> Hold<'a> {
         idem.admit()?;
         let hold =
             Self { request, owner, over, sent: idem.clock().now(), token_expiry: Millis::ZERO, debt: Debt::Withdraw };
-        Ok((hold, idem.write(&claim.take())))
+        Ok((hold, idem.write(request.name, &claim.take())))
     }
 
     /// If the claim has lost, returns what is there instead.
@@ -61,7 +61,7 @@ impl<'a> Hold<'a> {
         }
         match answer? {
             Answer::Written { replaced } => {
-                self.token_expiry = replaced.map_or(Millis::ZERO, |left| self.sent + left.into())
+                self.token_expiry = replaced.map_or(Millis::ZERO, |left| self.sent + left.into());
             }
             Answer::Found(found) => match found.map(Stored::parse).transpose()? {
                 Some(record) if self.claim().is(&record) => {}
@@ -109,7 +109,7 @@ impl<'a> Hold<'a> {
     fn send_ending(&mut self) -> Option<(Step, Within<Answer>)> {
         let Debt::Ending(ending) = std::mem::replace(&mut self.debt, Debt::Nothing) else { return None };
         let write = self.write_for(ending);
-        let (step, reply) = (write.step(), self.request.idem.write(&write));
+        let (step, reply) = (write.step(), self.request.idem.write(self.request.name, &write));
         if let Some(answer) = reply.success() {
             self.conclude(step, answer);
             return None;
@@ -178,7 +178,7 @@ async fn pay(idem: Idem, name: &'static str, claim: Claim, writes: Vec<Write>) {
     let patience = claim.terms.lease + claim.terms.afterlife();
     for write in &writes {
         step = write.step();
-        answer = idem.insist(patience, || idem.write(write)).await;
+        answer = idem.insist(patience, || idem.write(name, write)).await;
         if answer.is_none() {
             break;
         }
@@ -186,7 +186,7 @@ async fn pay(idem: Idem, name: &'static str, claim: Claim, writes: Vec<Write>) {
     if let (Step::Release, Some(Answer::Found(Some(found)))) = (step, &answer)
         && let Some(write) = found.clone().parse().ok().and_then(|found| claim.outlast(&found))
     {
-        idem.insist(patience, || idem.write(&write)).await;
+        idem.insist(patience, || idem.write(name, &write)).await;
     }
     conclude(&idem, name, &claim, step, answer.as_ref());
 }

@@ -112,7 +112,9 @@ impl Key {
                 Item::F32(value) => self.scalar(value.to_string().as_bytes()),
                 Item::F64(value) => self.scalar(value.to_string().as_bytes()),
                 Item::Bool(value) => self.scalar(value.to_string().as_bytes()),
-                Item::Octets([]) => self.note(Flaw::Empty),
+                Item::Some | Item::RawJson => {}
+                Item::None => self.note(Flaw::None),
+                Item::Unit | Item::Octets([]) => self.note(Flaw::Empty),
                 Item::Octets(numbers) => {
                     Item::Seq.write(&mut self.bytes);
                     for number in numbers {
@@ -120,9 +122,6 @@ impl Key {
                     }
                     Item::End.write(&mut self.bytes);
                 }
-                Item::Some | Item::RawJson => {}
-                Item::None => self.note(Flaw::None),
-                Item::Unit => self.note(Flaw::Empty),
                 Item::Seq | Item::Map if Item::End.starts(part) => self.note(Flaw::Empty),
                 bracket @ (Item::Seq | Item::End) => bracket.write(&mut self.bytes),
                 Item::Map => {

@@ -114,7 +114,7 @@ impl Quota {
     /// Reads what is left, in one round trip that changes nothing.
     pub async fn left(&self) -> Result<Allowance, Error> {
         let Charge { idem, tally, .. } = self.clone().cost(0).charge()?;
-        let usage = idem.tally(&tally).await.map_err(|error| Error::from(error).of_quota(self.name))?;
+        let usage = idem.tally(self.name, &tally).await.map_err(|error| Error::from(error).of_quota(self.name))?;
         let resets_in = self.per.map(|_| (usage.ends - usage.now).into());
         Ok(Allowance { used: usage.used, remaining: tally.limit.saturating_sub(usage.used), resets_in })
     }

@@ -119,7 +119,7 @@ impl<'a> Takes<'a> {
         charge.idem.admit()?;
         let take = charge.tally.take();
         self.taken.push((charge, take.give_back(None)));
-        let answer = charge.idem.tally(&take).await;
+        let answer = charge.idem.tally(charge.name, &take).await;
         if !answer.as_ref().is_err_and(crate::StoreError::is_unsure) {
             self.taken.pop();
         }
@@ -142,7 +142,7 @@ impl<'a> Takes<'a> {
     pub async fn give_back(&mut self) {
         self.kept = false;
         while let Some((charge, give_back)) = self.taken.last() {
-            if charge.idem.tally(give_back).await.is_err() {
+            if charge.idem.tally(charge.name, give_back).await.is_err() {
                 // Dropping them starts the background work now, while the caller may hold `self` for longer.
                 return drop(std::mem::take(self));
             }
@@ -168,7 +168,7 @@ impl Charge {
         // A copy that outlived the marker would refund twice. The first try may be one timeout old by now, and the
         // last one follows a pause.
         let patience = GIVE_BACK_PATIENCE - self.idem.store_timeout().into() - LONGEST_PAUSE.into();
-        let answer = self.idem.insist(patience, || self.idem.tally(&give_back)).await;
+        let answer = self.idem.insist(patience, || self.idem.tally(self.name, &give_back)).await;
         self.report(if answer.is_some() { Decision::Refunded } else { Decision::Unrecorded });
     }
 

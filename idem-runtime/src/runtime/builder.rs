@@ -149,7 +149,8 @@ impl Builder {
 
     /// Keeps records in the database behind a pool of yours, and creates their table if it is missing.
     ///
-    /// The pool must belong to a tokio runtime that lasts as long as the `Idem`.
+    /// The pool must belong to a tokio runtime that lasts as long as the `Idem`. Quotas use up to two further
+    /// connections with the same settings, so that they never wait for one that their own call holds.
     #[cfg(feature = "sql")]
     pub async fn pool<DB: crate::sql::Database>(self, pool: sqlx::Pool<DB>) -> Result<Idem, Error> {
         let store = store::SqlStore::on_pool(pool, self.0.store_timeout).await?;

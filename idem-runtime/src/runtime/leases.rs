@@ -124,7 +124,7 @@ impl Idem {
                 for lease in activity.leases.iter_mut().filter(|lease| lease.standing == Standing::Held) {
                     if now - lease.sent >= lease.claim.terms.lease / 4 {
                         (lease.sent, lease.beat) = (now, lease.beat.wrapping_add(1));
-                        due.push((lease.claim, lease.beat));
+                        due.push((lease.name, lease.claim, lease.beat));
                     }
                     next_scan.fetch_min(lease.latest_renewal().0, Relaxed);
                 }
@@ -132,17 +132,17 @@ impl Idem {
                     activity.leases.shrink_to_fit(|lease| lease.claim.terms.id.spread());
                 }
             }
-            for (claim, beat) in due {
-                background::start(self.clock(), self.clone().renew(claim, beat, now));
+            for (name, claim, beat) in due {
+                background::start(self.clock(), self.clone().renew(name, claim, beat, now));
             }
         }
         Millis(next_scan.load(Relaxed)) - now
     }
 
-    async fn renew(self, claim: Claim, beat: u16, sent: Millis) {
-        let Ok(answer) = self.write(&claim.renew(beat)).await else { return };
+    async fn renew(self, name: &'static str, claim: Claim, beat: u16, sent: Millis) {
+        let Ok(answer) = self.write(name, &claim.renew(beat)).await else { return };
         let id = claim.terms.id;
-        let name = {
+        {
             let mut activity = self.0.activity.of(id);
             let Some(lease) = activity.leases.find_mut(id.spread(), |lease| lease.is(id, claim.owner)) else { return };
             match answer {
@@ -153,10 +153,8 @@ impl Idem {
                 Answer::Found(_) if lease.standing == Standing::Lost => return,
                 Answer::Found(_) => lease.standing = Standing::Lost,
             }
-            let name = lease.name;
             activity.lines.nudge(id);
-            name
-        };
+        }
         self.report(name, Some(id), Decision::LeaseLost);
     }
 }

@@ -114,9 +114,9 @@ impl Front<'_> {
     }
 
     /// Reads the record, for this waiter and for those behind it.
-    pub async fn read(&mut self) -> Result<Option<Record>, StoreError> {
+    pub async fn read(&mut self, name: &'static str) -> Result<Option<Record>, StoreError> {
         let fresh_below = self.place.line.tickets.load(SeqCst);
-        let record = self.place.idem.read(self.place.id).await?;
+        let record = self.place.idem.read(name, self.place.id).await?;
         *self.sighting = record.clone().map(|record| Sighting { record, fresh_below });
         Ok(record)
     }

@@ -25,7 +25,7 @@ use crate::event::{Decision, Event};
 use crate::id::{CallId, Digest};
 use crate::record::Record;
 use crate::shards::Shards;
-use crate::store::{Answer, Store, Stored, Tally, Usage, Within, Write};
+use crate::store::{Answer, Reply, Step, Store, Stored, Tally, Usage, Within, Write};
 use crate::time::{Clock, Millis};
 
 pub(crate) const DEFAULT_MAX_RESULT_SIZE: usize = 1 << 20;
@@ -150,16 +150,25 @@ impl Idem {
     }
 
     #[inline]
-    pub(crate) fn write(&self, write: &Write) -> Within<Answer> {
-        self.0.store.write(write).timed(self.store_timeout())
+    pub(crate) fn write(&self, name: &'static str, write: &Write) -> Within<Answer> {
+        self.ask(name, write.step(), || self.0.store.write(write))
     }
 
-    pub(crate) fn tally(&self, tally: &Tally) -> Within<Usage> {
-        self.0.store.tally(tally).timed(self.store_timeout())
+    pub(crate) fn tally(&self, name: &'static str, tally: &Tally) -> Within<Usage> {
+        self.ask(name, tally.step(), || self.0.store.tally(tally))
     }
 
-    pub(crate) async fn read(&self, id: CallId) -> Result<Option<Record>, StoreError> {
-        self.0.store.read(id).within(self.store_timeout()).await?.map(Stored::parse).transpose()
+    pub(crate) async fn read(&self, name: &'static str, id: CallId) -> Result<Option<Record>, StoreError> {
+        self.ask(name, Step::Read, || self.0.store.read(id)).await?.map(Stored::parse).transpose()
+    }
+
+    /// Every request to the store goes through here, on behalf of the operation `name`.
+    #[inline]
+    #[cfg_attr(not(feature = "metrics"), expect(unused_variables))]
+    fn ask<T: 'static>(&self, name: &'static str, step: Step, send: impl FnOnce() -> Reply<T>) -> Within<T> {
+        #[cfg(feature = "metrics")]
+        let send = || crate::metrics::time(name, step, send);
+        send().timed(self.store_timeout())
     }
 
     #[inline]
@@ -204,6 +213,8 @@ impl Idem {
 pub(crate) fn report(idem: Option<&Idem>, name: &'static str, call_id: Option<CallId>, decision: Decision) {
     let event = Event { name, call_id, decision };
     event.trace();
+    #[cfg(feature = "metrics")]
+    crate::metrics::count(&event);
     if let Some(observer) = idem.and_then(|idem| idem.0.settings.observer.as_ref()) {
         observer.observe(&event);
     }

@@ -52,7 +52,7 @@ impl SqlStore {
         let first = within(timeout, async { options.connect().await.map_err(Failed::of::<DB>) })
             .await
             .map_err(|error| error.while_doing(format_args!("cannot connect to {}", DB::NAME)))?;
-        let link = SqlLink::<DB> { pool: own_pool(options, timeout), is_own: true, timeout };
+        let link = SqlLink::<DB> { pool: own_pool(options, timeout), for_quotas: None, timeout };
         // An SQLite database in memory lasts only while some connection is open.
         let store = Self::open(link).await;
         _ = tokio::time::timeout(timeout, first.close()).await;
@@ -61,7 +61,9 @@ impl SqlStore {
 
     /// Uses a pool of yours. It must belong to a tokio runtime that lasts as long as the store.
     pub async fn on_pool<DB: Database>(pool: Pool<DB>, timeout: Duration) -> Result<Self, Error> {
-        Self::open(SqlLink { pool, is_own: false, timeout }).await
+        let options = pool.options().clone().min_connections(0).max_connections(2);
+        let for_quotas = Some(options.connect_lazy_with((*pool.connect_options()).clone()));
+        Self::open(SqlLink { pool, for_quotas, timeout }).await
     }
 
     async fn open<DB: Driver>(link: SqlLink<DB>) -> Result<Self, Error> {
@@ -80,7 +82,8 @@ impl SqlStore {
 
 struct SqlLink<DB: Driver> {
     pool: Pool<DB>,
-    is_own: bool,
+    /// Set beside a user's pool, all of whose connections may be held by transactions that wait for their quotas.
+    for_quotas: Option<Pool<DB>>,
     timeout: Duration,
 }
 
@@ -97,7 +100,8 @@ async fn within<T>(timeout: Duration, work: impl Future<Output = Result<T, Faile
 impl<DB: Driver> Link for SqlLink<DB> {
     fn sibling(&self) -> Self {
         let own = || own_pool((*self.pool.connect_options()).clone(), self.timeout);
-        Self { pool: if self.is_own { own() } else { self.pool.clone() }, ..*self }
+        let pool = if self.for_quotas.is_none() { own() } else { self.pool.clone() };
+        Self { pool, for_quotas: self.for_quotas.clone(), timeout: self.timeout }
     }
 
     /// Sends `jobs` again after a deadlock or a stale connection. Every step is safe to apply twice.
@@ -122,7 +126,8 @@ impl<DB: Driver> Link for SqlLink<DB> {
 
 impl<DB: Driver> SqlLink<DB> {
     async fn send(&self, jobs: &[Job]) -> Result<Answers, Failed> {
-        let mut lease = Borrowed(Some(self.pool.acquire().await.map_err(Failed::of::<DB>)?));
+        let pool = self.for_quotas.as_ref().filter(|_| jobs.iter().any(|job| matches!(job, Job::Tally(_))));
+        let mut lease = Borrowed(Some(pool.unwrap_or(&self.pool).acquire().await.map_err(Failed::of::<DB>)?));
         let answers = batch::apply::<DB>(lease.connection(), jobs).await;
         if !answers.as_ref().is_err_and(|failed| failed.problem == Problem::Lost) {
             lease.give_back();

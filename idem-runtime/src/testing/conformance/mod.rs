@@ -15,7 +15,7 @@ pub use tokens::*;
 /// Defines a test for each rule of [`testing::conformance`](crate::testing::conformance).
 ///
 /// The argument is an expression for the store, which may `.await`. It can be a tuple of the store and a value to keep
-/// alive, after `with`. Attributes in front go on every test. The calling crate needs tokio's `macros` feature.
+/// alive, after `with`. Attributes before `with` go on every test. The calling crate needs tokio's `macros` feature.
 ///
 /// ```
 /// mod my_store {
@@ -69,7 +69,7 @@ macro_rules! conformance_tests {
             large_amounts_are_counted_exactly
         );
     };
-    ($(#[$attr:meta])* $store:expr) => {
-        $crate::conformance_tests!($(#[$attr])* with ($store, ()));
+    ($store:expr) => {
+        $crate::conformance_tests!(with ($store, ()));
     };
 }
