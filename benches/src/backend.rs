@@ -5,8 +5,8 @@ use std::fmt;
 
 use idem_runtime::Idem;
 
-use crate::database::{Database, Server};
-use crate::redis_server::Redis;
+use crate::support::database::{Database, Server};
+use crate::support::redis::Redis;
 
 #[derive(Clone, Copy)]
 pub enum Backend {

@@ -14,20 +14,21 @@ mod harness;
 mod orders;
 
 // The tests' servers come in as files, because their package turns on features that must not be measured.
-#[path = "../../tests/support/database.rs"]
+#[path = "../../tests/support"]
 #[allow(dead_code, reason = "the tests use the rest")]
-mod database;
-#[path = "../../tests/support/process.rs"]
-#[allow(dead_code, reason = "the tests use the rest")]
-mod process;
-#[path = "../../tests/support/redis.rs"]
-#[allow(dead_code, reason = "the tests use the rest")]
-mod redis_server;
+mod support {
+    pub mod certificates;
+    pub mod database;
+    pub mod process;
+    pub mod redis;
+    pub mod scratch;
+}
 
 use std::process::ExitCode;
 
 use groups::Group;
 use harness::Scale;
+use support::{certificates, process, scratch};
 
 fn main() -> ExitCode {
     let mut names: Vec<_> = std::env::args().skip(1).collect();
