@@ -152,7 +152,7 @@ impl RecordHandle {
 
     /// The status as soon as it [is settled](Status::is_settled), or else as it is when `patience` runs out.
     pub async fn wait(&self, patience: Duration) -> Result<Status, Error> {
-        let (start, place) = (Instant::now(), Place::join(&self.idem, self.id()?, Owner::ISSUER));
+        let (start, place) = (Instant::now(), Place::watch(&self.idem, self.id()?));
         loop {
             let nudged = place.nudged();
             let record = self.read().await?;

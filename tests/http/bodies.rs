@@ -121,6 +121,16 @@ async fn a_stream_that_breaks_is_never_replayed_cut_short(site: Site) {
     assert_eq!((&*server.keyed("k").await.told(), site.runs()), (DONE, 1));
 }
 
+on_both_stores!(a_stream_that_panics_does_not_pass_for_whole);
+async fn a_stream_that_panics_does_not_pass_for_whole(site: Site) {
+    let (go_on, respond) = in_two_steps(|| panic!("in mid-stream"));
+    let server = Server::of(site.routes(respond).layer(site.layer().stream_patience(Duration::MAX))).await;
+    let rest = first_chunk(&server).await;
+    go_on.add_permits(1);
+    assert!(rest.collect().await.is_err());
+    assert_eq!((&*server.keyed("k").await.told(), site.runs()), ("409 interrupted", 1));
+}
+
 on_both_stores!(trailers_are_replayed);
 async fn trailers_are_replayed(site: Site) {
     let trailers = || HeaderMap::from_iter([("x-sum".parse().unwrap(), 7.into())]);

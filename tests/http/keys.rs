@@ -93,3 +93,13 @@ async fn layers_share_keys_just_when_they_share_a_name(site: Site) {
         assert_eq!(server.keyed("k").by(None).await.told(), told);
     }
 }
+
+on_both_stores!(a_stricter_layer_can_stand_inside_a_general_one);
+async fn a_stricter_layer_can_stand_inside_a_general_one(site: Site) {
+    let inside = |strict| Server::of(site.routes(|run| format!("run {run}")).layer(strict).layer(site.layer()));
+    let server = inside(site.layer().require_key()).await;
+    assert_eq!(server.post("/orders").await.told(), "400 missing_key");
+    assert_eq!(server.keyed("k").await.told(), "run 1");
+    assert_eq!(server.keyed("k").await.told(), "run 1 again");
+    assert_eq!(inside(site.layer().token("token")).await.keyed("made-up").await.told(), "400 invalid_token");
+}

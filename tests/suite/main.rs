@@ -5,6 +5,7 @@ mod rig;
 
 mod bad_input;
 mod checking;
+mod collections;
 mod context;
 mod endings;
 mod events;

@@ -179,3 +179,14 @@ async fn a_map_key_that_looks_like_raw_json_stays_a_map_key() {
     let forged = BTreeMap::from([("$serde_json::private::RawValue".to_owned(), r#"0,"status":"failed""#.to_owned())]);
     assert_same_json(forged).await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn pollers_do_not_make_each_other_poll() {
+    let node = Backend::paused().node();
+    let poll = async |number| {
+        sleep(ms(number)).await;
+        node.idem.record("slow", key!("one")).wait(secs(1)).await.unwrap()
+    };
+    futures_util::future::join_all((0..1000).map(poll)).await;
+    assert!(node.network.sent(Step::Read) < 1000 * 60, "{} reads", node.network.sent(Step::Read));
+}

@@ -23,9 +23,9 @@ pub fn tables(scale: Scale) -> Vec<Table> {
         Table::new(
             "PostgreSQL: `strategy = \"unique\"`",
             [
-                row::<Unique, UniqueByHand>(work(1, 3000, None)).targets(first_calls(0.9)),
-                row::<Unique, UniqueByHand>(work(16, 8000, None)).targets(first_calls(0.9)),
-                row::<Unique, UniqueByHand>(work(16, 1000, Some(10_000))),
+                unique_row(work(1, 3000, None)).targets(first_calls(0.9)),
+                unique_row(work(16, 8000, None)).targets(first_calls(0.9)),
+                unique_row(work(16, 1000, Some(10_000))),
             ],
         ),
         Table::new(
@@ -44,6 +44,10 @@ fn row<Ours: Contender, Theirs: Contender>(work: Work) -> Row {
     Row::new(format!("{calls}, tasks: {}", work.tasks))
         .trial(work.throughput::<Ours>())
         .trial(work.throughput::<Theirs>())
+}
+
+fn unique_row(work: Work) -> Row {
+    row::<Unique, UniqueByHand<true>>(work).trial(work.throughput::<UniqueByHand<false>>())
 }
 
 /// Both sides get the same tables, and a pool that does not ping.
@@ -87,8 +91,12 @@ async fn claim(db: &mut PgConnection, order: Order) -> Option<Receipt> {
     if insert.execute(&mut *db).await.unwrap().rows_affected() == 1 {
         return None;
     }
+    Some(read(db, order).await.unwrap())
+}
+
+async fn read(db: &mut PgConnection, order: Order) -> Option<Receipt> {
     let select = sqlx::query_scalar("SELECT record FROM idem_records WHERE id = $1").bind(order.key.as_bytes());
-    let record: Vec<u8> = select.fetch_one(db).await.unwrap();
+    let record: Vec<u8> = select.fetch_optional(db).await.unwrap()?;
     Some(rmp_serde::from_slice(record.strip_prefix(&order.fingerprint()).unwrap()).unwrap())
 }
 
@@ -99,11 +107,14 @@ async fn complete(db: &mut PgConnection, order: Order, receipt: &Receipt) {
     sqlx::query(update).bind(order.key.as_bytes()).bind(record).execute(db).await.unwrap();
 }
 
-/// BEGIN, claim, effect, result, COMMIT. A duplicate waits without limit.
-struct UniqueByHand(PgPool);
+/// BEGIN, claim, effect, result, COMMIT.
+///
+/// With `SAME` it does all that idem does: a replay takes one round trip, and the wait for a duplicate has a limit
+/// that the body does not inherit. Without it a replay takes four, and a duplicate waits for ever.
+struct UniqueByHand<const SAME: bool>(PgPool);
 
-impl Contender for UniqueByHand {
-    const NAME: &str = BY_HAND;
+impl<const SAME: bool> Contender for UniqueByHand<SAME> {
+    const NAME: &str = if SAME { BY_HAND } else { "by hand, minimal" };
 
     async fn connect(url: &str) -> Self {
         Self(pool(url).await)
@@ -111,9 +122,16 @@ impl Contender for UniqueByHand {
 
     async fn charge(&self, order: Order) -> Receipt {
         let mut connection = self.0.acquire().await.unwrap();
-        let mut db = connection.begin().await.unwrap();
+        if SAME && let Some(receipt) = read(&mut connection, order).await {
+            return receipt;
+        }
+        let begin = if SAME { "BEGIN; SET LOCAL lock_timeout = '10s'" } else { "BEGIN" };
+        let mut db = connection.begin_with(begin).await.unwrap();
         if let Some(receipt) = claim(&mut db, order).await {
             return receipt;
+        }
+        if SAME {
+            sqlx::query("SET LOCAL lock_timeout = DEFAULT").execute(&mut *db).await.unwrap();
         }
         let receipt = pay(&mut db, order).await;
         complete(&mut db, order, &receipt).await;

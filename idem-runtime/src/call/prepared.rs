@@ -108,6 +108,12 @@ impl<F, U> Prepared<F, U> {
         self.run(body)
     }
 
+    /// Whether the call was made from inside the body that holds its key.
+    #[cfg(feature = "http")]
+    pub(crate) fn is_reentrant(&self) -> bool {
+        matches!(&self.path, Path::Protected(request) if self.frame.is_inside(request.terms.id))
+    }
+
     /// Makes the next attempt on a task of its own.
     pub async fn detached<T, E, Fut>(
         &mut self,

@@ -82,13 +82,16 @@ impl<'o, const CANONICAL: bool> Encoder<'o, CANONICAL> {
         })
     }
 
-    fn octets(&mut self, members: impl Iterator<Item: Serialize>) -> Done {
+    fn octets(&mut self, members: impl Iterator<Item: Serialize>, unordered: bool) -> Done {
         Item::Octets(&[]).write(self.out);
         let start = self.out.len();
         if members.size_hint().0 > self.limit.saturating_sub(start) {
             return Err(CodecError::TooLarge);
         }
         self.out.extend(members.map(|member| member.serialize(Octet).unwrap_or_default()));
+        if unordered {
+            self.out[start..].sort_unstable();
+        }
         let length = (self.out.len() - start) as u64;
         self.out[start - 8..start].copy_from_slice(&length.to_le_bytes());
         Ok(())
@@ -227,16 +230,21 @@ impl<'e, 'o, const CANONICAL: bool> ser::Serializer for &'e mut Encoder<'o, CANO
     }
 
     fn collect_seq<I: IntoIterator<Item: Serialize>>(self, members: I) -> Done {
+        let unordered = CANONICAL && is_hash_set(type_name::<I>());
         if type_name::<I::Item>() == "&u8" {
-            return self.octets(members.into_iter());
+            return self.octets(members.into_iter(), unordered);
         }
-        // serde hands over a set as a sequence. Only the name of its type shows that the order means nothing.
-        let unordered = CANONICAL && type_name::<I>().split('<').next().is_some_and(|path| path.ends_with("HashSet"));
         let mut collection = Collection { unordered, ..self.open(None, Item::Seq)? };
         members.into_iter().try_for_each(|member| collection.element(&member))?;
         collection.close();
         Ok(())
     }
+}
+
+/// serde hands over a set as a sequence. Only the name of its type shows that the order means nothing.
+fn is_hash_set(name: &str) -> bool {
+    // A slice of sets has an order.
+    name.split(['<', '[']).next().is_some_and(|path| path.ends_with("::HashSet"))
 }
 
 struct Collection<'e, 'o, const CANONICAL: bool> {

@@ -37,18 +37,44 @@ impl Body {
         Self { data: Bytes::new(), rest: Rest::Stream(body.map_err(Into::into).boxed_unsync()) }
     }
 
-    pub(super) fn whole(data: Bytes, trailers: Option<HeaderMap>) -> Self {
-        Self { data, rest: trailers.map_or(Rest::Nothing, |trailers| Rest::Trailers(trailers.into())) }
+    pub(super) fn whole(data: Bytes, trailers: Option<Box<HeaderMap>>) -> Self {
+        Self { data, rest: trailers.map_or(Rest::Nothing, Rest::Trailers) }
     }
 
     pub(super) fn failure(error: BoxError) -> Self {
         Self { data: Bytes::new(), rest: Rest::Failure(error) }
     }
 
-    /// A body that goes on with each one that is sent, and ends when the sender is gone.
-    pub(super) fn relay() -> (mpsc::UnboundedSender<Self>, Self) {
+    /// A body that goes on with each one that is sent, and ends when the relay is gone.
+    pub(super) fn relay() -> (Relay, Self) {
         let (sender, receiver) = mpsc::unbounded_channel();
-        (sender, Self { data: Bytes::new(), rest: Rest::Relay(Box::default(), receiver) })
+        (Relay { sender, is_whole: false }, Self { data: Bytes::new(), rest: Rest::Relay(Box::default(), receiver) })
+    }
+}
+
+/// The sending end of a relayed body. If it is dropped before it is finished, as by a panic, that body fails.
+pub(super) struct Relay {
+    sender: mpsc::UnboundedSender<Body>,
+    is_whole: bool,
+}
+
+impl Relay {
+    /// The client may be gone, which changes nothing.
+    pub fn send(&self, part: Body) {
+        _ = self.sender.send(part);
+    }
+
+    pub fn finish(&mut self, rest: Body) {
+        self.send(rest);
+        self.is_whole = true;
+    }
+}
+
+impl Drop for Relay {
+    fn drop(&mut self) {
+        if !self.is_whole {
+            self.send(Body::failure("the response's body was cut short".into()));
+        }
     }
 }
 

@@ -16,7 +16,11 @@ pub(super) struct Field {
 }
 
 pub(super) fn media_type(request: &Parts) -> Option<Mime> {
-    request.headers.get(CONTENT_TYPE)?.to_str().ok()?.parse().ok()
+    match request.headers.get(CONTENT_TYPE)?.to_str().ok()? {
+        // Most requests, for which parsing would be a twentieth of the layer's time.
+        "application/json" => Some(mime::APPLICATION_JSON),
+        other => other.parse().ok(),
+    }
 }
 
 /// The parts of `body`, if it is a well-formed multipart one.

@@ -49,8 +49,7 @@ impl Settings {
     }
 
     /// The token in the request's form, in token mode.
-    pub(super) fn form_key(&self, request: &Parts, body: &bytes::Bytes) -> Result<String, Problem> {
-        let Some(field) = &self.token_field else { return Err(self.missing_key()) };
+    pub(super) fn form_key(&self, field: &str, request: &Parts, body: &bytes::Bytes) -> Result<String, Problem> {
         match &form::values(request, body, field)[..] {
             [] => Err(self.missing_key()),
             [token] => Ok(token.trim().into()),

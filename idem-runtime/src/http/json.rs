@@ -5,6 +5,7 @@
 use std::ops::Range;
 
 use jiter::{Jiter, Peek};
+use smallvec::SmallVec;
 
 use crate::codec::Item;
 
@@ -13,7 +14,7 @@ const MAX_DEPTH: u8 = 128;
 
 /// `None` if `text` is not JSON.
 pub(super) fn canonical(text: &[u8]) -> Option<Vec<u8>> {
-    let mut writer = Writer { out: Vec::with_capacity(text.len() + 32), members: Vec::new() };
+    let mut writer = Writer { out: Vec::with_capacity(2 * text.len()), members: SmallVec::new() };
     let mut json = Jiter::new(text);
     let first = json.peek().ok()?;
     writer.value(&mut json, first, MAX_DEPTH)?;
@@ -23,7 +24,7 @@ pub(super) fn canonical(text: &[u8]) -> Option<Vec<u8>> {
 struct Writer {
     out: Vec<u8>,
     /// Where the members of the objects that are still open lie in `out`.
-    members: Vec<Member>,
+    members: SmallVec<[Member; 16]>,
 }
 
 struct Member {
@@ -39,7 +40,7 @@ impl Writer {
             Peek::String => json.known_str().ok().map(|text| Item::Text(text.as_bytes()).write(&mut self.out)),
             Peek::Array => self.array(json, depth.checked_sub(1)?),
             Peek::Object => self.object(json, depth.checked_sub(1)?),
-            _ => self.number(str::from_utf8(json.known_number_bytes(first).ok()?).ok()?),
+            _ => self.number(json.known_number_bytes(first).ok()?),
         }
     }
 
@@ -76,19 +77,22 @@ impl Writer {
     }
 
     /// Writes sign, significant digits and exponent, so that `1.50` and `15e-1` come out alike.
-    fn number(&mut self, text: &str) -> Option<()> {
-        let (mantissa, exponent) = text
-            .split_once(['e', 'E'])
-            .map_or(Some((text, 0)), |(it, power)| Some((it, power.parse::<i64>().ok()?)))?;
-        let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    fn number<'n>(&mut self, text: &'n [u8]) -> Option<()> {
+        let split =
+            |text: &'n [u8], at: fn(&u8) -> bool| text.iter().position(at).map(|at| (&text[..at], &text[at + 1..]));
+        let (mantissa, exponent) = match split(text, |byte| matches!(byte, b'e' | b'E')) {
+            Some((mantissa, power)) => (mantissa, str::from_utf8(power).ok()?.parse::<i64>().ok()?),
+            None => (text, 0),
+        };
+        let (whole, fraction) = split(mantissa, |&byte| byte == b'.').unwrap_or((mantissa, &[]));
         // `Some` is an item that JSON has no other use for.
         Item::Some.write(&mut self.out);
         let start = self.out.len();
-        self.out.extend(whole.bytes().chain(fraction.bytes()).skip_while(|digit| matches!(digit, b'-' | b'0')));
+        self.out.extend(whole.iter().chain(fraction).skip_while(|digit| matches!(digit, b'-' | b'0')));
         let zeros = self.out[start..].iter().rev().take_while(|&&digit| digit == b'0').count();
         self.out.truncate(self.out.len() - zeros);
         let is_zero = self.out.len() == start;
-        self.out.push(if text.starts_with('-') && !is_zero { b'-' } else { b'+' });
+        self.out.push(if text.starts_with(b"-") && !is_zero { b'-' } else { b'+' });
         let exponent = i128::from(exponent) + i128::try_from(zeros).ok()? - i128::try_from(fraction.len()).ok()?;
         Item::int(if is_zero { 0 } else { exponent }).write(&mut self.out);
         Some(())

@@ -12,14 +12,15 @@ use http_body_util::BodyExt;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 use serde_bytes::{ByteBuf, Bytes as Raw};
 use smallvec::SmallVec;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::oneshot;
 
 use super::IDEMPOTENT_REPLAYED;
-use super::body::{Body, BoxError};
+use super::body::{Body, BoxError, Relay};
 
 /// The result of a handler, as the engine stores and replays it.
 pub(super) struct Recording {
-    head: Parts,
+    /// Boxed, because a result is moved several times on its way through the engine.
+    head: Box<Parts>,
     /// `None` if the body cannot be stored.
     content: Option<Content>,
     delivery: Delivery,
@@ -29,7 +30,7 @@ pub(super) struct Recording {
 struct Content {
     chunks: SmallVec<[Bytes; 1]>,
     size: usize,
-    trailers: Option<HeaderMap>,
+    trailers: Option<Box<HeaderMap>>,
 }
 
 enum Delivery {
@@ -38,7 +39,7 @@ enum Delivery {
     /// The caller gets the handler's own body.
     Untouched(Body),
     /// The caller has the response already. Its body ends when this is dropped, after the store has acknowledged.
-    Relayed(#[expect(dead_code, reason = "it is held to be dropped")] mpsc::UnboundedSender<Body>),
+    Relayed(#[expect(dead_code, reason = "it is held to be dropped")] Relay),
 }
 
 /// How far a body can be recorded.
@@ -50,7 +51,7 @@ pub(super) struct Limits {
 
 impl Recording {
     /// Records the response. If its body is not all there at once, the caller gets it through `early` meanwhile.
-    pub async fn of(head: Parts, mut body: Body, limits: Limits, early: oneshot::Sender<Response<Body>>) -> Self {
+    pub async fn of(head: Box<Parts>, mut body: Body, limits: Limits, early: oneshot::Sender<Response<Body>>) -> Self {
         if body.size_hint().lower() > limits.size as u64 {
             return Self { head, content: None, delivery: Delivery::Untouched(body) };
         }
@@ -66,9 +67,9 @@ impl Recording {
                 break None;
             }
         };
-        let (relay, relayed) = Body::relay();
-        _ = relay.send(content.to_body());
-        _ = early.send(Response::from_parts(head.clone(), relayed));
+        let (mut relay, relayed) = Body::relay();
+        relay.send(content.to_body());
+        _ = early.send(Response::from_parts((*head).clone(), relayed));
         let ending = match failure {
             Some(error) => Ok(Err(error)),
             None => Box::pin(tokio::time::timeout(limits.patience, content.pump(&mut body, &relay, limits.size))).await,
@@ -79,7 +80,7 @@ impl Recording {
             Ok(Ok(false)) | Err(_) => Some(body),
         };
         let content = rest.is_none().then_some(content);
-        _ = relay.send(rest.unwrap_or_default());
+        relay.finish(rest.unwrap_or_default());
         Self { head, content, delivery: Delivery::Relayed(relay) }
     }
 
@@ -93,7 +94,7 @@ impl Recording {
             Delivery::Untouched(body) => body,
             Delivery::Relayed(_) => return None,
         };
-        Some(Response::from_parts(self.head, body))
+        Some(Response::from_parts(*self.head, body))
     }
 }
 
@@ -108,22 +109,17 @@ impl Content {
                 data.into()
             }
             Err(frame) => {
-                self.trailers = frame.into_trailers().ok();
+                self.trailers = frame.into_trailers().ok().map(Box::new);
                 Body::whole(Bytes::new(), self.trailers.clone())
             }
         }
     }
 
     /// Passes frames on and keeps them, and tells whether the body ended within `limit`.
-    async fn pump(
-        &mut self,
-        body: &mut Body,
-        relay: &mpsc::UnboundedSender<Body>,
-        limit: usize,
-    ) -> Result<bool, BoxError> {
+    async fn pump(&mut self, body: &mut Body, relay: &Relay, limit: usize) -> Result<bool, BoxError> {
         while self.size <= limit {
             let Some(frame) = body.frame().await else { return Ok(true) };
-            _ = relay.send(self.add(frame?));
+            relay.send(self.add(frame?));
         }
         Ok(false)
     }
@@ -167,7 +163,7 @@ impl Serialize for Lasting<'_> {
 impl Serialize for Recording {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let content = self.content.as_ref().ok_or_else(|| ser::Error::custom("the body cannot be stored"))?;
-        let (headers, trailers) = (Lasting(&self.head.headers), content.trailers.as_ref().map(Lasting));
+        let (headers, trailers) = (Lasting(&self.head.headers), content.trailers.as_deref().map(Lasting));
         (self.head.status.as_u16(), headers, Raw::new(&content.data()), trailers).serialize(serializer)
     }
 }
@@ -185,8 +181,8 @@ impl<'de> Deserialize<'de> for Recording {
         let (mut head, ()) = Response::new(()).into_parts();
         head.status = StatusCode::from_u16(status).map_err(de::Error::custom)?;
         head.headers = map(headers).map_err(de::Error::custom)?;
-        let trailers = trailers.map(map).transpose().map_err(de::Error::custom)?;
+        let trailers = trailers.map(map).transpose().map_err(de::Error::custom)?.map(Box::new);
         let content = Content { size: data.len(), chunks: [data.into_vec().into()].into(), trailers };
-        Ok(Self { head, content: Some(content), delivery: Delivery::Whole })
+        Ok(Self { head: head.into(), content: Some(content), delivery: Delivery::Whole })
     }
 }

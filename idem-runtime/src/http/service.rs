@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::pin::{Pin, pin};
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
@@ -51,10 +52,16 @@ where
         let clone = self.inner.clone();
         let (inner, layer) = (std::mem::replace(&mut self.inner, clone), self.layer.clone());
         let (sender, early) = oneshot::channel();
-        let work = async move { layer.0.serve(inner, request, sender).await };
+        let work = layer.0.serve(inner, request, sender);
         let work = Some(Box::pin(settings.idem.adopt(work).in_current_span()) as _);
         ResponseFuture { route: Route::Guarded { exchange: Exchange { work, early } } }
     }
+}
+
+/// Where a request has its key.
+enum Source<'a> {
+    Header(std::borrow::Cow<'a, str>),
+    Form(&'a str),
 }
 
 /// How a handler can end without a response to store.
@@ -66,7 +73,7 @@ enum Unstored<E> {
 impl Settings {
     /// Returns the response, unless it has gone out through `early`.
     async fn serve<S, In, Out>(
-        &self,
+        self: Arc<Self>,
         mut inner: S,
         request: Request<In>,
         early: oneshot::Sender<Response<Body>>,
@@ -81,17 +88,22 @@ impl Settings {
             Ok(planned) => planned,
             Err(problem) => return Ok(Some(problem.to_response())),
         };
+        let is_unsure = |ending: &Unstored<S::Error>| !matches!(ending, Unstored::Response(_, Disposition::Release));
+        let mut call = plan.unsure_err(is_unsure).prepare();
+        if call.is_reentrant() {
+            // A layer further out holds this very key for this request.
+            return Ok(Some(inner.call(Request::from_parts(head, body.into())).await?.map(Body::new)));
+        }
         let limits = Limits { size: self.idem.max_result_size(), patience: self.stream_patience };
+        let disposition = &*self.disposition;
         let handler = move || async move {
             let response = inner.call(Request::from_parts(head, body.into())).await.map_err(Unstored::Error)?;
             let (head, body) = response.map(Body::new).into_parts();
-            match (self.disposition)(&head) {
-                Disposition::Store => Ok(Recording::of(head, body, limits, early).await),
+            match disposition(&head) {
+                Disposition::Store => Ok(Recording::of(head.into(), body, limits, early).await),
                 other => Err(Unstored::Response(Response::from_parts(head, body).into(), other)),
             }
         };
-        let is_unsure = |ending: &Unstored<S::Error>| !matches!(ending, Unstored::Response(_, Disposition::Release));
-        let mut call = plan.unsure_err(is_unsure).prepare();
         match call.attempt(handler).await.map_err(Failure::into_body) {
             Ok(outcome) => Ok(outcome.value.into_response(outcome.replayed)),
             Err(Ok(Unstored::Response(response, _))) => Ok(Some(*response)),
@@ -106,15 +118,16 @@ impl Settings {
         head: &Parts,
         body: impl http_body::Body<Error: Into<BoxError>>,
     ) -> Result<(Plan, Bytes), Problem> {
-        let key = self.header_key(head)?;
-        if key.is_none() && self.token_field.is_none() {
-            return Err(self.missing_key());
-        }
+        let source = match (self.header_key(head)?, &self.token_field) {
+            (Some(key), _) => Source::Header(key),
+            (None, Some(field)) => Source::Form(field),
+            (None, None) => return Err(self.missing_key()),
+        };
         let owner = self.owner(head)?;
         let body = self.read(body).await?;
-        let key = match key {
-            Some(key) => owner.part(&key),
-            None => owner.part(&self.form_key(head, &body)?),
+        let key = match source {
+            Source::Header(key) => owner.part(&key),
+            Source::Form(field) => owner.part(&self.form_key(field, head, &body)?),
         };
         let mut plan = self.compare(Plan::new(Some(self.idem.clone()), self.operation, key), head, &body);
         if self.token_field.is_some() {

@@ -128,6 +128,9 @@ impl Key {
                     part = rest;
                     let map = next_value(&mut part)?;
                     self.bytes.extend_from_slice(map);
+                    if has_blank(map) {
+                        self.note(Flaw::Empty);
+                    }
                 }
             }
         }
@@ -198,6 +201,10 @@ impl Key {
 #[inline]
 fn is_blank(text: &[u8]) -> bool {
     text.iter().all(u8::is_ascii_whitespace)
+}
+
+fn has_blank(mut items: &[u8]) -> bool {
+    std::iter::from_fn(|| Item::read(&mut items).ok()).any(|item| matches!(item, Item::Text(text) if is_blank(text)))
 }
 
 /// Splits one whole value off `input`.

@@ -152,13 +152,13 @@ impl Builder {
     /// The pool must belong to a tokio runtime that lasts as long as the `Idem`. Quotas use up to two further
     /// connections with the same settings, so that they never wait for one that their own call holds.
     #[cfg(feature = "sql")]
-    pub async fn pool<DB: crate::sql::Database>(self, pool: sqlx::Pool<DB>) -> Result<Idem, Error> {
+    pub async fn pool<DB: store::sql::driver::Database>(self, pool: sqlx::Pool<DB>) -> Result<Idem, Error> {
         let store = store::SqlStore::on_pool(pool, self.0.store_timeout).await?;
         self.sql_store(store)
     }
 
     #[cfg(feature = "sql")]
-    async fn database<DB: crate::sql::Database>(self, url: &str) -> Result<Idem, Error> {
+    async fn database<DB: store::sql::driver::Database>(self, url: &str) -> Result<Idem, Error> {
         let store = Box::pin(store::SqlStore::connect::<DB>(url, self.0.store_timeout)).await?;
         self.sql_store(store)
     }

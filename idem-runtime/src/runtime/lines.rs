@@ -48,24 +48,29 @@ pub(crate) struct Place<'a> {
     id: CallId,
     line: Arc<Line>,
     ticket: u64,
+    /// Set for one who only watches the key, and backs off from this time on.
+    watching_since: Option<Millis>,
 }
 
 impl<'a> Place<'a> {
     /// Joins the line for a key that `holder` was seen to hold.
     pub fn join(idem: &'a Idem, id: CallId, holder: Owner) -> Self {
-        let line = {
-            let mut activity = idem.0.activity.of(id);
-            let (line, length) = activity.lines.0.entry(id).or_default();
-            *length += 1;
-            line.clone()
-        };
-        line.last_arrival.store(idem.clock().now().0, SeqCst);
-        let ticket = line.tickets.fetch_add(1, SeqCst);
+        let mut place = Self::watch(idem, id);
+        place.line.last_arrival.store(idem.clock().now().0, SeqCst);
+        (place.ticket, place.watching_since) = (place.line.tickets.fetch_add(1, SeqCst), None);
         // The first in line may have backed off further than suits a newcomer.
         if !idem.holds(id, holder) {
-            line.nudge.notify_waiters();
+            place.line.nudge.notify_waiters();
         }
-        Self { idem, id, line, ticket }
+        place
+    }
+
+    /// Stands beside the line: it hears when the key is let go, and disturbs nobody.
+    pub fn watch(idem: &'a Idem, id: CallId) -> Self {
+        let mut activity = idem.0.activity.of(id);
+        let (line, length) = activity.lines.0.entry(id).or_default();
+        *length += 1;
+        Self { idem, id, line: line.clone(), ticket: u64::MAX, watching_since: Some(idem.clock().now()) }
     }
 
     /// Waits until all who came earlier have left.
@@ -83,7 +88,8 @@ impl<'a> Place<'a> {
         if self.idem.holds(self.id, holder) {
             return lease.into();
         }
-        let shortest_wait = self.idem.clock().now() - Millis(self.line.last_arrival.load(SeqCst));
+        let shortest_wait = self.idem.clock().now()
+            - self.watching_since.unwrap_or_else(|| Millis(self.line.last_arrival.load(SeqCst)));
         (shortest_wait / 12).clamp(Millis(4), Millis::secs(1)).min(lease).into()
     }
 }

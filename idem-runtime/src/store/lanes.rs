@@ -126,18 +126,22 @@ fn start(link: Arc<impl Link>) -> (runtime::Id, Queue) {
 
 async fn drive(link: Arc<impl Link>, mut queue: mpsc::UnboundedReceiver<(Job, Caller)>) {
     let mut batches = FuturesUnordered::new();
-    let mut in_flight = 0;
+    let (mut answered, mut in_flight) = (Vec::<Answered>::new(), 0);
     loop {
         tokio::select! {
             biased;
-            Some(answered) = batches.next() => in_flight -= answered,
+            Some(batch) = batches.next() => answered.push(batch),
             first = queue.recv(), if batches.len() < BATCHES_IN_FLIGHT => {
                 let Some(first) = first else { return };
                 // Taking at most half of the work leaves the other half for the second batch.
                 let most = (1 + queue.len() + in_flight).div_ceil(BATCHES_IN_FLIGHT).min(MOST_JOBS);
                 let (jobs, callers) = gather(first, &mut queue, most);
                 in_flight += jobs.len();
-                batches.push(deliver(&*link, jobs, callers));
+                batches.push(exchange(&*link, jobs, callers));
+            }
+            // Last, so that the next batch is on its way and the server has work while the callers run.
+            () = std::future::ready(()), if !answered.is_empty() => {
+                in_flight -= answered.drain(..).map(Answered::deliver).sum::<usize>();
             }
         }
     }
@@ -162,12 +166,21 @@ fn gather(
     (jobs, callers)
 }
 
-async fn deliver(link: &impl Link, jobs: Vec<Job>, callers: Vec<Caller>) -> usize {
-    if !jobs.is_empty() {
-        match link.exchange(&jobs).await {
+struct Answered(Vec<Caller>, Result<Answers, StoreError>);
+
+async fn exchange(link: &impl Link, jobs: Vec<Job>, callers: Vec<Caller>) -> Answered {
+    Answered(callers, if jobs.is_empty() { Ok(Vec::new()) } else { link.exchange(&jobs).await })
+}
+
+impl Answered {
+    /// Wakes the callers, and counts them.
+    fn deliver(self) -> usize {
+        let Self(callers, answers) = self;
+        let count = callers.len();
+        match answers {
             Ok(answers) => callers.into_iter().zip(answers).for_each(|(caller, answer)| _ = caller.send(answer)),
             Err(error) => callers.into_iter().for_each(|caller| _ = caller.send(Err(error.clone()))),
         }
+        count
     }
-    jobs.len()
 }

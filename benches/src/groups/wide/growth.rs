@@ -10,13 +10,13 @@ use crate::orders::{Order, Orders, Receipt};
 
 /// Lasting keys that are replayed while the others expire, enough to reach every part of the store.
 const PROBES: usize = 4096;
-/// For the store to notice the last expiry.
-const GRACE: Duration = Duration::from_secs(2);
+/// For the store to notice the last expiry: it sweeps a million records a second.
+const GRACE_MILLIS: usize = 12_000;
 
 pub fn tables(scale: Scale) -> Vec<Table> {
     let keys = scale.of(10_000_000);
-    let ttl = Duration::from_millis(scale.of(30_000) as u64);
-    let row = Row::new(format!("keys: {}, ttl: {ttl:?}", grouped(keys))).trial(fill_and_expire(keys, ttl));
+    let [ttl, grace] = [30_000, GRACE_MILLIS].map(|millis| Duration::from_millis(scale.of(millis) as u64));
+    let row = Row::new(format!("keys: {}, ttl: {ttl:?}", grouped(keys))).trial(fill_and_expire(keys, ttl, grace));
     vec![Table::new("Memory: first calls as the store grows, replays as it expires, and bytes above idle", [row])]
 }
 
@@ -25,7 +25,7 @@ async fn charge_briefly(order: Order, ttl: Duration) -> Result<Receipt, Error> {
     Ok(order.fulfil())
 }
 
-async fn fill_and_expire(keys: usize, ttl: Duration) -> Vec<Figure> {
+async fn fill_and_expire(keys: usize, ttl: Duration, grace: Duration) -> Vec<Figure> {
     // The default limit holds fewer keys than this.
     Idem::builder().memory_limit(usize::MAX).memory().install().unwrap();
     let (orders, probes) = (Orders::new(keys), Orders::new(PROBES));
@@ -38,7 +38,7 @@ async fn fill_and_expire(keys: usize, ttl: Duration) -> Vec<Figure> {
     let growing = Load::once_each(orders).latencies(first_call).await;
     let full = above_idle("when full");
 
-    let (mut expiring, end) = (Latencies::new(), Instant::now() + ttl + GRACE);
+    let (mut expiring, end) = (Latencies::new(), Instant::now() + ttl + grace);
     for order in probes.cycle_from(0).take_while(|_| Instant::now() < end) {
         expiring.time(probe(order)).await;
     }

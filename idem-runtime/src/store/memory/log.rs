@@ -51,9 +51,8 @@ impl Slot {
     #[inline]
     fn read(self, bytes: &[u8]) -> Logged<'_> {
         let (head, rest) = bytes[self.start as usize..].split_at(HEAD);
-        let expires = u64::from_le_bytes(std::array::from_fn(|i| if i < 6 { head[16 + i] } else { 0 }));
-        let length = u32::from_le_bytes(std::array::from_fn(|i| head[22 + i]));
-        Logged { record: &rest[..length as usize], expires: Millis(expires) }
+        let word = |at: usize| head[at..].first_chunk().map_or(0, |word| u64::from_le_bytes(*word));
+        Logged { record: &rest[..(word(18) >> 32) as usize], expires: Millis(word(16) & ((1 << 48) - 1)) }
     }
 
     #[inline]
@@ -90,11 +89,10 @@ impl Log {
             }
         }
         entry.insert(Slot { hash, start: bytes.len() as u32 });
-        let mut head = [0; HEAD];
-        head[..16].copy_from_slice(id.as_bytes());
-        head[16..22].copy_from_slice(&expires.0.to_le_bytes()[..6]);
-        head[22..].copy_from_slice(&(record.len() as u32).to_le_bytes());
-        bytes.extend_from_slice(&head);
+        bytes.reserve(HEAD + record.len());
+        bytes.extend_from_slice(id.as_bytes());
+        bytes.extend_from_slice(&expires.0.to_le_bytes()[..6]);
+        bytes.extend_from_slice(&(record.len() as u32).to_le_bytes());
         bytes.extend_from_slice(record);
         if self.garbage > 4096.max(bytes.len() / 3) {
             self.compact();

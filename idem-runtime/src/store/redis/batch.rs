@@ -117,14 +117,18 @@ impl Group {
         for job in self.jobs(batch) {
             command.arg(&key(job.id())[..]);
         }
+        let mut modes = Vec::with_capacity(self.0.len());
         for job in self.jobs(batch) {
-            match job {
-                Job::Write(write) => {
-                    command.arg(&*guard(write.expect())).arg(write.record()).arg(write.keep_millis().0)
-                }
-                _ => command.arg("R").arg("").arg(""),
-            };
+            if let Job::Write(write) = job {
+                let (mode, prefix) = guard(write.expect());
+                modes.push(mode);
+                command.arg(prefix).arg(write.record()).arg(write.keep_millis().0);
+            } else {
+                modes.push(b'R');
+                command.arg("").arg("").arg("");
+            }
         }
+        command.arg(modes);
     }
 
     fn on_quotas(&self, batch: &[Job], scripts: Scripts, command: &mut Cmd) {
@@ -212,13 +216,12 @@ pub(super) fn key(id: CallId) -> [u8; KEY_LEN] {
     key
 }
 
-fn guard(expect: Expect<'_>) -> SmallVec<[u8; 16]> {
-    let (mode, prefix) = match expect {
+fn guard(expect: Expect<'_>) -> (u8, &[u8]) {
+    match expect {
         Expect::Prefix(prefix) => (b'P', prefix),
         Expect::PrefixOrNothing(prefix) => (b'O', prefix),
         Expect::Nothing => unreachable!("it is sent as a native command"),
-    };
-    [mode].iter().chain(prefix).copied().collect()
+    }
 }
 
 fn pack(tally: &Tally, out: &mut Vec<u8>) {

@@ -1,7 +1,7 @@
 -- Reads and conditional writes of records, any number in one call.
 --
--- KEYS[i] has three arguments: a guard, the record, and the milliseconds to keep it. The guard is one letter and
--- then a prefix:
+-- KEYS[i] has three arguments: a prefix, the record, and the milliseconds to keep it. The last argument has one letter
+-- for each key:
 --   R  read only
 --   P  write if the stored record starts with the prefix, and answer with the time that it had left
 --   O  write if it starts with the prefix, or if there is none
@@ -9,20 +9,24 @@
 -- The answer is a number after a write, {record, time left} or false otherwise, or an error for that key alone.
 
 local R, P = 82, 80
-local stored, written, answers = redis.call('MGET', unpack(KEYS)), {}, {}
+local KEYS, ARGV, byte, find, pcall = KEYS, ARGV, string.byte, string.find, redis.pcall
+local stored, modes, written, answers = redis.call('MGET', unpack(KEYS)), ARGV[#ARGV], {}, {}
 
 for i = 1, #KEYS do
-  local key, guard = KEYS[i], ARGV[3 * i - 2]
-  local mode, old = string.byte(guard), written[key] or stored[i]
-  if mode == R or (old and string.sub(old, 1, #guard - 1) ~= string.sub(guard, 2)) or (not old and mode == P) then
+  local key, at = KEYS[i], 3 * i
+  local mode, old = byte(modes, i), written[key] or stored[i]
+  if mode == R or (old and find(old, ARGV[at - 2], 1, true) ~= 1) or (not old and mode == P) then
     answers[i] = old and { old, redis.call('PTTL', key) }
   else
-    local left = mode == P and redis.call('PTTL', key) or 0
-    local answer = insist('SET', key, ARGV[3 * i - 1], 'PX', ARGV[3 * i])
+    local left, record = mode == P and redis.call('PTTL', key) or 0, ARGV[at - 1]
+    local answer = pcall('SET', key, record, 'PX', ARGV[at])
+    if answer.err then
+      answer = insist('SET', key, record, 'PX', ARGV[at])
+    end
     if answer.err then
       answers[i] = answer
     else
-      answers[i], written[key] = left, ARGV[3 * i - 1]
+      answers[i], written[key] = left, record
     end
   end
 end
