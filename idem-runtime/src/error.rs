@@ -29,7 +29,8 @@ pub enum ErrorKind {
     AlreadyDone,
     /// The row has changed since the caller read its version.
     StaleVersion,
-    /// The row is not in a state that the transition starts from.
+    /// The row is not in a state that the transition starts from, or the record in one that allows the step. That
+    /// includes a final error which cannot be replayed.
     WrongState,
     /// No row matches.
     RowNotFound,

@@ -8,8 +8,8 @@ use serde::de::DeserializeOwned;
 
 use crate::codec::{self, CodecError};
 use crate::error::Error;
+use crate::protocol::Settlement;
 use crate::record::State;
-use crate::store::step::Settlement;
 
 /// Why a call has no value.
 #[derive(Clone, Debug)]
@@ -101,7 +101,7 @@ pub trait FinalRule<E> {
     const IS_SET: bool = true;
 
     /// The stored form of `error`, if it is final.
-    fn encode(&self, error: &E, limit: usize) -> Option<Result<Settlement, CodecError>>;
+    fn encode(&self, error: &E, limit: usize) -> Option<Settlement>;
 
     /// The error that `bytes` stand for.
     fn decode(&self, bytes: &[u8]) -> Result<E, CodecError>;
@@ -111,7 +111,7 @@ impl<E> FinalRule<E> for Unset {
     const IS_SET: bool = false;
 
     #[inline]
-    fn encode(&self, _: &E, _: usize) -> Option<Result<Settlement, CodecError>> {
+    fn encode(&self, _: &E, _: usize) -> Option<Settlement> {
         None
     }
 
@@ -121,8 +121,8 @@ impl<E> FinalRule<E> for Unset {
 }
 
 impl<E: From<K>, K: Serialize + DeserializeOwned, F: Fn(&E) -> Option<K>> FinalRule<E> for StoredAs<K, F> {
-    fn encode(&self, error: &E, limit: usize) -> Option<Result<Settlement, CodecError>> {
-        self.0(error).map(|stored| Settlement::new(State::Failed, &stored, limit))
+    fn encode(&self, error: &E, limit: usize) -> Option<Settlement> {
+        self.0(error).map(|stored| Settlement::or_blank(State::Failed, &stored, limit))
     }
 
     fn decode(&self, bytes: &[u8]) -> Result<E, CodecError> {

@@ -56,6 +56,7 @@ mod id;
 mod key;
 #[cfg(feature = "metrics")]
 mod metrics;
+mod protocol;
 mod quota;
 mod record;
 mod records;

@@ -20,16 +20,14 @@ pub(crate) enum State {
     /// Left by a claim that had no effect, so that the claim cannot land again late.
     Released = b'F',
     Interrupted = b'I',
+    /// Holds a value, unless that could not be stored.
     Done = b'D',
-    /// Holds a final error.
+    /// Holds a final error, unless that could not be stored.
     Failed = b'E',
-    /// Done, with a result that could not be stored.
-    Blank = b'B',
 }
 
 impl State {
-    const ALL: [Self; 7] =
-        [Self::Done, Self::Running, Self::Issued, Self::Released, Self::Interrupted, Self::Failed, Self::Blank];
+    const ALL: [Self; 6] = [Self::Done, Self::Running, Self::Issued, Self::Released, Self::Interrupted, Self::Failed];
 }
 
 /// The start of a record. Every write changes it, so it serves for compare-and-set.
@@ -116,10 +114,10 @@ pub(crate) enum Meaning<'a> {
     Running(Millis),
     /// A holder stopped midway or fell silent.
     Interrupted,
+    /// The value, or no bytes if it could not be stored.
     Done(&'a [u8]),
+    /// The same for a final error.
     Failed(&'a [u8]),
-    /// Done, with no result to replay.
-    Blank,
     /// A token whose result is past its `ttl`.
     Spent,
     /// It depends on the time left, which the store did not say. A read tells.
@@ -157,7 +155,6 @@ impl Record {
             (_, Some(Millis::ZERO)) => Meaning::Spent,
             (State::Done, _) => Meaning::Done(&self.bytes[Header::LEN..]),
             (State::Failed, _) => Meaning::Failed(&self.bytes[Header::LEN..]),
-            (State::Blank, _) => Meaning::Blank,
         }
     }
 
@@ -169,14 +166,22 @@ impl Record {
         error: impl FnOnce(&'a [u8]) -> Result<E, CodecError>,
     ) -> Result<Result<T, E>, Error> {
         match self.meaning() {
-            Meaning::Done(bytes) => value(bytes).map(Ok).map_err(undecodable),
-            Meaning::Failed(bytes) => error(bytes).map(Err).map_err(undecodable),
+            Meaning::Done(bytes) => value(bytes).map(Ok).map_err(|flaw| undecodable(bytes, flaw)),
+            // Not `AlreadyDone`, which callers take for success.
+            Meaning::Failed(bytes) => error(bytes).map(Err).map_err(|_| {
+                let message = "this key's call failed for good, with an error that cannot be replayed; use a new key";
+                Error::new(ErrorKind::WrongState, message)
+            }),
             _ => Err(ErrorKind::AlreadyDone.into()),
         }
     }
 }
 
-pub(crate) fn undecodable(flaw: CodecError) -> Error {
+/// The error for a stored value that does not decode.
+pub(crate) fn undecodable(bytes: &[u8], flaw: CodecError) -> Error {
+    if bytes.is_empty() {
+        return ErrorKind::AlreadyDone.into();
+    }
     let message = format!("this was already done, and its result cannot be read because {flaw}; do not repeat it");
     Error::new(ErrorKind::AlreadyDone, message)
 }

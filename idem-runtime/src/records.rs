@@ -12,9 +12,9 @@ use crate::error::{Error, ErrorKind, StoreError};
 use crate::event::Decision;
 use crate::id::{CallId, Owner};
 use crate::key::{Key, Operation};
+use crate::protocol::Settlement;
 use crate::record::{self, Meaning, Record, State};
 use crate::runtime::{Idem, Place};
-use crate::store::step::Settlement;
 use crate::store::{Answer, Stored, Write};
 use crate::time::Millis;
 
@@ -45,21 +45,18 @@ pub enum Status {
 ///
 /// Where the result could not be stored, or a token's `ttl` is over, it is empty and serializes as `None`.
 #[derive(Clone, PartialEq, Eq)]
-pub struct Value(Option<Vec<u8>>);
+pub struct Value(Vec<u8>);
 
 impl Value {
     /// Reads it as a `T`. One that is empty or of another type is an [`AlreadyDone`](ErrorKind::AlreadyDone) error.
     pub fn decode<T: DeserializeOwned>(&self) -> Result<T, Error> {
-        codec::decode(self.0.as_ref().ok_or(ErrorKind::AlreadyDone)?).map_err(record::undecodable)
+        codec::decode(&self.0).map_err(|flaw| record::undecodable(&self.0, flaw))
     }
 }
 
 impl Serialize for Value {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match &self.0 {
-            Some(bytes) => codec::transcode(bytes, serializer),
-            None => serializer.serialize_none(),
-        }
+        if self.0.is_empty() { serializer.serialize_none() } else { codec::transcode(&self.0, serializer) }
     }
 }
 
@@ -78,10 +75,10 @@ impl Status {
             Meaning::Issued | Meaning::Released => Self::Released,
             Meaning::Running(_) | Meaning::Untimed => Self::Running,
             Meaning::Interrupted => Self::Interrupted,
-            Meaning::Done(bytes) => Self::Done(Value(Some(bytes.into()))),
-            Meaning::Failed(bytes) => Self::Failed(Value(Some(bytes.into()))),
-            Meaning::Spent if record.header.stamp.state == State::Failed => Self::Failed(Value(None)),
-            Meaning::Blank | Meaning::Spent => Self::Done(Value(None)),
+            Meaning::Done(bytes) => Self::Done(Value(bytes.into())),
+            Meaning::Failed(bytes) => Self::Failed(Value(bytes.into())),
+            Meaning::Spent if record.header.stamp.state == State::Failed => Self::Failed(Value(Vec::new())),
+            Meaning::Spent => Self::Done(Value(Vec::new())),
         }
     }
 
@@ -132,10 +129,7 @@ impl Idem {
 
     /// The record of the call that `token` buys. `owner` is as for [`issue_token`](Self::issue_token).
     pub fn token_record(&self, owner: impl Serialize, token: impl Serialize) -> RecordHandle {
-        RecordHandle {
-            idem: self.clone(),
-            id: Key::of_owner(&owner).part(&token).token_id(self.namespace()).map(|(id, _)| id),
-        }
+        RecordHandle { idem: self.clone(), id: self.token_id(&owner, &token) }
     }
 }
 
@@ -180,7 +174,7 @@ impl RecordHandle {
     pub async fn resolve<T: Serialize + ?Sized>(&self, result: &T) -> Result<(), Error> {
         let result = Settlement::new(State::Done, result, self.idem.max_result_size())
             .map_err(|flaw| self.error(Error::config(format!("the result cannot be stored: {flaw}"))))?;
-        let resolved = Status::Done(Value(Some(result.bytes().into())));
+        let resolved = Status::Done(Value(result.bytes().into()));
         let needs_write = |status: Status| match status {
             Status::Interrupted => Ok(true),
             _ if status == resolved => Ok(false),

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use crate::error::{Error, StoreError};
 use crate::event::Decision;
+use crate::id::CallId;
 use crate::key::Key;
 use crate::record::State;
 use crate::runtime::Idem;
@@ -60,7 +61,7 @@ impl Idem {
             rand::random::<u128>(),
             (self.clock().calendar() + self.token_lifetime()).0
         ));
-        let id = Key::of_owner(&owner).part(&token).token_id(self.namespace()).map(|(id, _)| id);
+        let id = self.token_id(&owner, &token);
         let idem = self.clone();
         async move {
             let id = id?;
@@ -73,5 +74,10 @@ impl Idem {
             idem.report(NAME, Some(id), Decision::Issued);
             Ok(token)
         }
+    }
+
+    /// The id of the call that `token` buys for `owner`.
+    pub(crate) fn token_id(&self, owner: &impl Serialize, token: &impl Serialize) -> Result<CallId, Error> {
+        Key::of_owner(owner).part(token).token_id(self.namespace()).map(|(id, _)| id)
     }
 }

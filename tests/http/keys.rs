@@ -103,3 +103,29 @@ async fn a_stricter_layer_can_stand_inside_a_general_one(site: Site) {
     assert_eq!(server.keyed("k").await.told(), "run 1 again");
     assert_eq!(inside(site.layer().token("token")).await.keyed("made-up").await.told(), "400 invalid_token");
 }
+
+on_both_stores!(an_inner_layer_keeps_its_own_ttl_and_disposition);
+async fn an_inner_layer_keeps_its_own_ttl_and_disposition(site: Site) {
+    let brief = site.layer().ttl(Duration::from_millis(1));
+    let server = Server::of(site.routes(|run| format!("run {run}")).layer(site.layer()).layer(brief)).await;
+    assert_eq!(server.keyed("a").await.told(), "run 1");
+    tokio::time::sleep(Duration::from_millis(50)).await;
+    assert_eq!(server.keyed("a").await.told(), "run 1 again");
+
+    let storing = site.layer().disposition(|_| Disposition::Store);
+    let server = Server::of(site.routes(|_| StatusCode::PAYMENT_REQUIRED).layer(storing).layer(site.layer())).await;
+    for is_replay in [false, true] {
+        let answer = server.keyed("b").await;
+        assert_eq!((answer.status, answer.is_replay(), site.runs()), (402, is_replay, 2));
+    }
+}
+
+on_both_stores!(a_token_passes_two_layers_that_both_ask_for_it);
+async fn a_token_passes_two_layers_that_both_ask_for_it(site: Site) {
+    let layer = IdempotencyLayer::single_caller(site.idem.clone()).token("token");
+    let server = Server::of(site.routes(|run| format!("run {run}")).layer(layer.clone()).layer(layer)).await;
+    let token = site.idem.issue_token(()).await.unwrap();
+    for told in ["run 1", "run 1 again"] {
+        assert_eq!(server.keyed(token.as_str()).await.told(), told);
+    }
+}

@@ -103,3 +103,16 @@ async fn replays_and_failures_leave_no_savepoints_behind<C: Db>(shop: &Shop<C>) 
     let locks = "SELECT count(*) FROM pg_locks WHERE pid = pg_backend_pid() AND locktype = 'transactionid'";
     assert_eq!(batch.number(locks).await.unwrap(), 1);
 }
+
+on_databases!(a_result_that_is_not_committed_is_never_replayed: mysql);
+async fn a_result_that_is_not_committed_is_never_replayed<C: Db>(shop: &Shop<C>) {
+    let (mut first, mut second) = shop.connect_two().await;
+    second.run("SET SESSION TRANSACTION ISOLATION LEVEL READ UNCOMMITTED").await.unwrap();
+    let mut transaction = first.begin().await.unwrap();
+    let undone = place(&mut *transaction, 1).await.unwrap();
+    let mut duplicate = pin!(place(&mut second, 1));
+    blocks(&mut duplicate).await;
+    transaction.rollback().await.unwrap();
+    assert_ne!(duplicate.await.unwrap(), undone);
+    assert_eq!(shop.rows().await, (1, 1));
+}

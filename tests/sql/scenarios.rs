@@ -6,8 +6,8 @@ fn count(results: &[Ran], fail: Fail) -> usize {
     results.iter().filter(|result| **result == Err(fail)).count()
 }
 
-at_every_isolation!(a_script_that_votes_again_and_again_has_one_vote_for_ever);
-async fn a_script_that_votes_again_and_again_has_one_vote_for_ever<C: Db>(shop: &Shop<C>) {
+at_every_isolation!(scenario_3_a_script_that_votes_again_and_again_has_one_vote_for_ever);
+async fn scenario_3_a_script_that_votes_again_and_again_has_one_vote_for_ever<C: Db>(shop: &Shop<C>) {
     #[idempotent(name = "polls.vote", key = "{voter}:{poll}", strategy = "unique", db = db, wait = PATIENCE)]
     async fn vote(db: &mut impl Db, voter: &str, poll: u32, choice: i64) -> Ran {
         effect(db, choice).await
@@ -25,8 +25,8 @@ async fn a_script_that_votes_again_and_again_has_one_vote_for_ever<C: Db>(shop: 
     assert_eq!(shop.rows().await, (3, 3));
 }
 
-at_every_isolation!(messages_that_are_delivered_twice_or_left_midway_land_once);
-async fn messages_that_are_delivered_twice_or_left_midway_land_once<C: Db>(shop: &Shop<C>) {
+at_every_isolation!(scenario_6_messages_that_are_delivered_twice_or_left_midway_land_once);
+async fn scenario_6_messages_that_are_delivered_twice_or_left_midway_land_once<C: Db>(shop: &Shop<C>) {
     drop_midway(&mut shop.connect().await, placing(0)).await;
     let results = shop.crowd(async |db, caller| place(db, caller % 10).await).await;
     assert!(results.iter().all(Ran::is_ok) && results.chunks(10).all(|ten| ten == &results[..10]), "{results:?}");
@@ -34,8 +34,8 @@ async fn messages_that_are_delivered_twice_or_left_midway_land_once<C: Db>(shop:
     assert_eq!(shop.number("SELECT count(DISTINCT item) FROM effects").await, 10);
 }
 
-at_every_isolation!(a_phone_number_that_registers_twice_at_once_has_one_row_and_both_succeed);
-async fn a_phone_number_that_registers_twice_at_once_has_one_row_and_both_succeed<C: Db>(shop: &Shop<C>) {
+at_every_isolation!(scenario_8_a_phone_number_that_registers_twice_at_once_has_one_row_and_both_succeed);
+async fn scenario_8_a_phone_number_that_registers_twice_at_once_has_one_row_and_both_succeed<C: Db>(shop: &Shop<C>) {
     #[idempotent(name = "events.register", key = "{phone}", strategy = "unique", db = db, compare(), wait = PATIENCE)]
     async fn register(db: &mut impl Db, phone: &str, form: i64) -> Ran {
         effect(db, form).await
@@ -45,8 +45,8 @@ async fn a_phone_number_that_registers_twice_at_once_has_one_row_and_both_succee
     assert_eq!(shop.rows().await, (1, 1));
 }
 
-at_every_isolation!(check_then_update_on_one_order_loses_no_update);
-async fn check_then_update_on_one_order_loses_no_update<C: Db>(shop: &Shop<C>) {
+at_every_isolation!(scenario_9_check_then_update_on_one_order_loses_no_update);
+async fn scenario_9_check_then_update_on_one_order_loses_no_update<C: Db>(shop: &Shop<C>) {
     #[idempotent(key = "{request}", strategy = "pessimistic", db = db, row = orders(id = C::int(1)), wait = PATIENCE)]
     async fn add_a_cent<C: Db>(db: &mut C, request: i64) -> Ran {
         let cents = db.number("SELECT cents FROM orders WHERE id = 1").await? + 1;
@@ -59,8 +59,8 @@ async fn check_then_update_on_one_order_loses_no_update<C: Db>(shop: &Shop<C>) {
     assert_eq!(shop.order(1).await, [50, 2, 1]);
 }
 
-on_databases!(check_then_update_on_one_order_blocks_no_other: postgres, repeatable_read, serializable, mysql);
-async fn check_then_update_on_one_order_blocks_no_other<C: Db>(shop: &Shop<C>) {
+on_databases!(scenario_9_check_then_update_on_one_order_blocks_no_other: postgres, repeatable_read, serializable, mysql);
+async fn scenario_9_check_then_update_on_one_order_blocks_no_other<C: Db>(shop: &Shop<C>) {
     let (mut first, mut second) = shop.connect_two().await;
     let mut holder = first.begin().await.unwrap();
     touch(&mut *holder, 1, 1).await.unwrap();
@@ -70,8 +70,8 @@ async fn check_then_update_on_one_order_blocks_no_other<C: Db>(shop: &Shop<C>) {
     assert_eq!(shop.rows().await, (2, 2));
 }
 
-at_every_isolation!(an_edit_form_that_is_repeated_replays_and_a_stale_one_is_refused);
-async fn an_edit_form_that_is_repeated_replays_and_a_stale_one_is_refused<C: Db>(shop: &Shop<C>) {
+at_every_isolation!(scenario_10_an_edit_form_that_is_repeated_replays_and_a_stale_one_is_refused);
+async fn scenario_10_an_edit_form_that_is_repeated_replays_and_a_stale_one_is_refused<C: Db>(shop: &Shop<C>) {
     #[idempotent(
         key = "{form}",
         strategy = "optimistic",
@@ -92,8 +92,8 @@ async fn an_edit_form_that_is_repeated_replays_and_a_stale_one_is_refused<C: Db>
     assert_eq!((shop.rows().await, shop.order(1).await), ((2, 2), [0, 2, 3]));
 }
 
-at_every_isolation!(a_payment_callback_that_repeats_pays_once_and_never_a_cancelled_order);
-async fn a_payment_callback_that_repeats_pays_once_and_never_a_cancelled_order<C: Db>(shop: &Shop<C>) {
+at_every_isolation!(scenario_11_a_payment_callback_that_repeats_pays_once_and_never_a_cancelled_order);
+async fn scenario_11_a_payment_callback_that_repeats_pays_once_and_never_a_cancelled_order<C: Db>(shop: &Shop<C>) {
     #[idempotent(
         key = "{order}",
         strategy = "state",
@@ -113,8 +113,8 @@ async fn a_payment_callback_that_repeats_pays_once_and_never_a_cancelled_order<C
 }
 
 // The body never writes the locked row, so only the lock can make it count from a fresh snapshot.
-at_every_isolation!(a_player_who_sends_many_plays_at_once_gets_two);
-async fn a_player_who_sends_many_plays_at_once_gets_two<C: Db>(shop: &Shop<C>) {
+at_every_isolation!(scenario_16_a_player_who_sends_many_plays_at_once_gets_two);
+async fn scenario_16_a_player_who_sends_many_plays_at_once_gets_two<C: Db>(shop: &Shop<C>) {
     #[idempotent(key = "{request}", strategy = "pessimistic", db = db, row = orders(id = C::int(1)), wait = PATIENCE)]
     async fn play<C: Db>(db: &mut C, request: i64) -> Ran {
         if db.number("SELECT count(*) FROM effects").await? >= 2 {

@@ -75,3 +75,22 @@ async fn no_message_repeats_a_password<C: Db>(shop: &Shop<C>) {
         assert!(error.kind() == kind && !told.contains("hunter2"), "{url}: {told}");
     }
 }
+
+on_databases!(a_body_that_holds_the_whole_pool_keeps_its_lease);
+async fn a_body_that_holds_the_whole_pool_keeps_its_lease<C: Db>(shop: &Shop<C>) {
+    let (pool, elsewhere) = (shop.pool(1).await, shop.idem().await);
+    let runtime = Idem::builder().store_timeout(PATIENCE).pool(pool.clone()).await.unwrap();
+    let status = runtime.call("pay", key!("order")).lease(ms(3000)).run(|| async {
+        let _only = pool.acquire().await?;
+        sleep(ms(4000)).await;
+        Ok::<_, Fail>(format!("{:?}", elsewhere.record("pay", key!("order")).status().await?))
+    });
+    assert_eq!(status.await.unwrap().value, "Running");
+}
+
+on_databases!(a_store_takes_the_longest_timeout);
+async fn a_store_takes_the_longest_timeout<C: Db>(shop: &Shop<C>) {
+    let store = idem_runtime::store::SqlStore::connect::<C::Engine>(&shop.url, Duration::MAX).await.unwrap();
+    pay(&Idem::builder().store(store), 1, effect(&mut shop.connect().await, 1)).await.unwrap();
+    assert_eq!(shop.rows().await, (1, 1));
+}

@@ -30,7 +30,7 @@ async fn a_final_error_is_stored_and_another_is_released(_: &Backend) {
     assert_eq!(charge(&effect, 1).await, Err(Declined));
     let again = observed(charge(&effect, 1)).await;
     assert_eq!((again.value, again.replayed), (Err(Declined), true));
-    assert_eq!(pay(&effect, 1).await, Err(Refused(AlreadyDone)), "a version without `final_err` must not run it");
+    assert_eq!(pay(&effect, 1).await, Err(Refused(WrongState)), "without `final_err` it is no success");
     assert_eq!(effect.runs(), 2);
 }
 
@@ -142,12 +142,13 @@ async fn a_result_that_will_not_encode_is_returned_and_says_done(_: &Backend) {
     assert_eq!(duplicate_of(3, chain(257)).await, Err(Refused(AlreadyDone)));
 }
 
-on_every_store!(a_final_error_that_will_not_encode_says_done);
-async fn a_final_error_that_will_not_encode_says_done(_: &Backend) {
+on_every_store!(a_final_error_that_will_not_encode_is_still_a_failure);
+async fn a_final_error_that_will_not_encode_is_still_a_failure(_: &Backend) {
     let effect = Effect::failing([Refused(Config)]);
-    for expected in [Refused(Config), Refused(AlreadyDone)] {
+    for expected in [Refused(Config), Refused(WrongState)] {
         assert_eq!(payment(1).final_err(|error: &Fail| Some(*error)).run(|| effect.run()).await, Err(expected));
     }
+    assert!(matches!(payment_record(1).status().await, Ok(idem_runtime::Status::Failed(_))));
 }
 
 on_every_store!(zero_false_empty_and_none_are_results);

@@ -1,5 +1,7 @@
 //! The situations that idem exists for.
 
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
 use std::collections::HashSet;
 use std::sync::Mutex;
 
@@ -158,13 +160,15 @@ async fn scenario_16_two_plays_a_day_and_a_new_player_sends_five_at_once(store: 
 on_every_store!(scenario_17_two_items_per_buyer_in_any_quantities);
 async fn scenario_17_two_items_per_buyer_in_any_quantities(store: &Backend) {
     #[quota(name = "items", key = "{buyer}", limit = 2, cost = quantity)]
-    async fn buy(buyer: usize, quantity: u32) -> Result<u32, Fail> {
+    async fn buy(shipped: &AtomicU32, buyer: usize, quantity: u32) -> Result<u32, Fail> {
+        shipped.fetch_add(quantity, Relaxed);
         Ok(quantity)
     }
 
     for (buyer, (orders, most)) in [([1, 1, 1], 2), ([2, 2, 3], 2), ([1, 2, 1], 2), ([3, 1, 9], 1)].iter().enumerate() {
-        let bought = store.crowd(3, |order| buy(buyer, orders[order])).await;
-        assert_eq!(bought.into_iter().flatten().sum::<u32>(), *most, "{orders:?}");
+        let shipped = AtomicU32::new(0);
+        let bought = store.crowd(3, |order| buy(&shipped, buyer, orders[order])).await;
+        assert_eq!((bought.into_iter().flatten().sum::<u32>(), shipped.into_inner()), (*most, *most), "{orders:?}");
     }
 }
 

@@ -12,10 +12,10 @@ use crate::context::{self, Frame, Outcome};
 use crate::error::{Error, ErrorKind};
 use crate::event::Decision;
 use crate::failure::{Failure, FinalRule, Rule};
+use crate::protocol::{Claim, Settlement, Terms};
 use crate::quota::{Quotas, Takes};
 use crate::record::{Record, State};
 use crate::runtime::{Idem, Place};
-use crate::store::step::{Claim, Settlement, Terms};
 use crate::time::Millis;
 
 /// How many claims in a row may lose to other callers before the call stops to wait.
@@ -58,7 +58,7 @@ impl Turn<'_> {
         let limit = self.hold.as_ref().map_or(0, Hold::max_result_size);
         let (result, ending, had_effect) = match result {
             Ok(value) => {
-                let stored = Settlement::new(State::Done, &value, limit);
+                let stored = Settlement::or_blank(State::Done, &value, limit);
                 (Ok(Outcome { value, replayed: false }), Ending::Complete(stored), true)
             }
             Err(error) if let Some(stored) = rules.final_err.encode(&error, limit) => {

@@ -3,14 +3,13 @@
 //! A call can be dropped at any await. The hold always knows what the store is owed in that case.
 
 use super::engine::Request;
-use crate::codec::CodecError;
 use crate::context::Tenure;
 use crate::error::{Error, StoreError};
 use crate::event::Decision;
 use crate::id::Owner;
+use crate::protocol::{Claim, Settlement};
 use crate::record::{Record, Stamp};
 use crate::runtime::Idem;
-use crate::store::step::{Claim, Settlement};
 use crate::store::{Answer, Step, Stored, Within, Write};
 use crate::time::Millis;
 
@@ -37,7 +36,7 @@ enum Debt {
 
 /// How a body ended, as far as its record is concerned.
 pub(crate) enum Ending {
-    Complete(Result<Settlement, CodecError>),
+    Complete(Settlement),
     Release,
     Abandon,
 }
@@ -133,10 +132,12 @@ impl<'a> Hold<'a> {
     #[inline]
     fn write_for(&self, ending: Ending) -> Write {
         match ending {
-            Ending::Complete(result) => self.claim().complete(result.unwrap_or_else(|_| {
-                self.request.report(Decision::ResultDropped);
-                Settlement::blank()
-            })),
+            Ending::Complete(result) => {
+                if result.bytes().is_empty() {
+                    self.request.report(Decision::ResultDropped);
+                }
+                self.claim().complete(result)
+            }
             Ending::Release => self.claim().release(self.token_left()),
             Ending::Abandon => self.claim().abandon(),
         }

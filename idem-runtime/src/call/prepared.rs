@@ -13,10 +13,10 @@ use crate::error::{Error, ErrorKind};
 use crate::event::Decision;
 use crate::failure::{Failure, FinalRule, Rule};
 use crate::id::Digest;
+use crate::protocol::Terms;
 use crate::quota::Quotas;
 use crate::runtime::Idem;
 use crate::stages::Stages;
-use crate::store::step::Terms;
 use crate::subject::{Progress, Subject};
 use crate::time::Millis;
 
@@ -108,10 +108,17 @@ impl<F, U> Prepared<F, U> {
         self.run(body)
     }
 
-    /// Whether the call was made from inside the body that holds its key.
+    /// Gives the call a record of its own, if it was made from inside the body that holds its key.
     #[cfg(feature = "http")]
-    pub(crate) fn is_reentrant(&self) -> bool {
-        matches!(&self.path, Path::Protected(request) if self.frame.is_inside(request.terms.id))
+    pub(crate) fn step_aside(&mut self) {
+        while let Path::Protected(Request { terms, .. }) = &mut self.path
+            && self.frame.is_inside(terms.id)
+        {
+            terms.id = crate::CallId::from_bytes(crate::id::digest(&[b"inside:", terms.id.as_bytes()]));
+            // The enclosing call has spent the token.
+            terms.token_lifetime = None;
+            self.frame = Frame::keyed(terms.id);
+        }
     }
 
     /// Makes the next attempt on a task of its own.

@@ -7,8 +7,8 @@ use crate::context::{self, Outcome};
 use crate::error::{Error, ErrorKind};
 use crate::failure::{Failure, FinalRule};
 use crate::id::Owner;
+use crate::protocol::{Claim, Terms};
 use crate::record::{Meaning, Record};
-use crate::store::step::{Claim, Terms};
 use crate::time::Millis;
 
 pub(crate) enum Next {
@@ -37,7 +37,7 @@ pub(crate) fn judge(terms: &Terms, rerun: bool, found: Option<Record>) -> Result
         Meaning::Spent => return Err(ErrorKind::InvalidToken.into()),
         _ if is_token && theirs.operation != ours.operation => return Err(ErrorKind::InvalidToken.into()),
         _ if theirs != ours => return Err(ErrorKind::PayloadMismatch.into()),
-        Meaning::Done(_) | Meaning::Failed(_) | Meaning::Blank => Next::Replay(record),
+        Meaning::Done(_) | Meaning::Failed(_) => Next::Replay(record),
         Meaning::Running(lease) => Next::Wait(Holder { owner, lease: Some(lease) }),
         Meaning::Untimed => Next::Wait(Holder { owner, lease: None }),
         Meaning::Interrupted if rerun => Next::Claim(Claim::over(*terms, &record)),

@@ -90,10 +90,8 @@ impl Settings {
         };
         let is_unsure = |ending: &Unstored<S::Error>| !matches!(ending, Unstored::Response(_, Disposition::Release));
         let mut call = plan.unsure_err(is_unsure).prepare();
-        if call.is_reentrant() {
-            // A layer further out holds this very key for this request.
-            return Ok(Some(inner.call(Request::from_parts(head, body.into())).await?.map(Body::new)));
-        }
+        // A layer further out may hold this very key, under rules of its own.
+        call.step_aside();
         let limits = Limits { size: self.idem.max_result_size(), patience: self.stream_patience };
         let disposition = &*self.disposition;
         let handler = move || async move {

@@ -9,7 +9,6 @@ pub use takes::Quotas;
 pub(crate) use takes::Takes;
 
 use crate::error::{Error, ErrorKind};
-use crate::failure::Failure;
 use crate::id::{self, CallId};
 use crate::key::Key;
 use crate::runtime::Idem;
@@ -108,7 +107,7 @@ impl Quota {
     where
         Fut: Future<Output = Result<T, E>>,
     {
-        Quotas::default().and(self).try_run(body).await.map_err(Failure::into_error)
+        Quotas::default().and(self).run(body).await
     }
 
     /// Reads what is left, in one round trip that changes nothing.

@@ -12,8 +12,8 @@ use super::{Idem, Runtime, Shared};
 use crate::background;
 use crate::event::Decision;
 use crate::id::{CallId, Owner};
+use crate::protocol::Claim;
 use crate::store::Answer;
-use crate::store::step::Claim;
 use crate::time::Millis;
 
 /// By call id, of which a late holder and its successor can have one each.

@@ -47,8 +47,17 @@ pub(crate) struct Window {
 impl Window {
     pub const ENDLESS: Self = Self { length: Millis::FOREVER, shift: Millis::ZERO };
 
-    fn end(self, now: Millis) -> Millis {
-        now + self.length - Millis((now + self.shift).0 % self.length.0)
+    /// The end of the window that follows one which ended at `previous`.
+    ///
+    /// Where the shift has changed, the next boundary can come early. It is passed over, or callers who choose their
+    /// time zone could have a new day every hour. A day may lose an hour, as it does when summer time begins.
+    fn end(self, now: Millis, previous: Millis) -> Millis {
+        let next = now + self.length - Millis((now + self.shift).0 % self.length.0);
+        if previous > Millis::ZERO && next - previous < self.length - self.length / 24 {
+            next + self.length
+        } else {
+            next
+        }
     }
 }
 
@@ -158,8 +167,10 @@ impl Tally {
         counter: Option<&[u8]>,
         ledger: Option<&[u8]>,
     ) -> Result<Applied, StoreError> {
-        let fresh = Entry { kind: COUNTER, used: 0, ends: self.window.end(now) };
-        let before = counter.map(Entry::parse).transpose()?.filter(|counter| counter.ends > now).unwrap_or(fresh);
+        let last =
+            counter.map(Entry::parse).transpose()?.unwrap_or(Entry { kind: COUNTER, used: 0, ends: Millis::ZERO });
+        let before =
+            if last.ends > now { last } else { Entry { used: 0, ends: self.window.end(now, last.ends), ..last } };
         let (mut used, mut records) = (before.used, Vec::new());
         let answer = match (self.step, ledger.map(Entry::parse).transpose()?) {
             (Step::Take, Some(earlier)) => earlier,
@@ -182,7 +193,8 @@ impl Tally {
             _ => before,
         };
         if used != before.used {
-            records.push(Entry { used, ..before }.stored(self.counter, before.ends - now + LONGEST_DELAY));
+            let keep = before.ends - now + self.window.length.max(LONGEST_DELAY);
+            records.push(Entry { used, ..before }.stored(self.counter, keep));
         }
         Ok(Applied { usage: answer.usage(now), records })
     }

@@ -9,11 +9,11 @@ use super::session::Session;
 use super::{Connection, Database};
 use crate::call::verdict::{Next, judge};
 use crate::error::{Error, ErrorKind, StoreError};
+use crate::protocol::{Claim, Terms};
 use crate::record::Record;
 use crate::store::sql::dialect::{Problem, Waits};
 use crate::store::sql::driver::Driver;
 use crate::store::sql::table::{Failed, Table};
-use crate::store::step::{Claim, Terms};
 use crate::store::{Expect, Stored};
 use crate::time::Millis;
 
@@ -105,7 +105,8 @@ impl<DB: Database> Wanted<'_, DB> {
     ) -> Result<Found, Stop> {
         // Inside the caller's transaction a plain read would fix its snapshot before the locks are taken.
         if let Some(terms) = self.terms.filter(|_| !session.is_nested())
-            && let Next::Replay(record) = judge(terms, false, read(&mut session.table(), terms, false).await?)?
+            && let Next::Replay(record) =
+                judge(terms, false, read(&mut session.table(), terms, DB::DIALECT.committed).await?)?
         {
             return Ok(Found::Settled(record));
         }
@@ -148,7 +149,7 @@ async fn claim<DB: Driver>(table: &mut Table<'_, DB>, terms: &Terms, wait: Milli
     if table.insert(DB::DIALECT.claim, &first.take(), wait).await? && DB::DIALECT.counts_claims {
         return Ok(Found::Held(Some(first)));
     }
-    let record = read(table, terms, true).await?;
+    let record = read(table, terms, DB::DIALECT.for_update).await?;
     if record.as_ref().is_some_and(|record| first.is(record)) {
         return Ok(Found::Held(Some(first)));
     }
@@ -175,6 +176,6 @@ async fn claim_freed<DB: Driver>(table: &mut Table<'_, DB>, claim: Claim) -> Res
     Err(Failed { problem: Problem::Conflict, cause: sqlx::Error::RowNotFound }.into())
 }
 
-async fn read<DB: Driver>(table: &mut Table<'_, DB>, terms: &Terms, locking: bool) -> Result<Option<Record>, Stop> {
-    Ok(table.read(terms.id, locking).await?.map(Stored::parse).transpose().map_err(Error::from)?)
+async fn read<DB: Driver>(table: &mut Table<'_, DB>, terms: &Terms, clause: &str) -> Result<Option<Record>, Stop> {
+    Ok(table.read(terms.id, clause).await?.map(Stored::parse).transpose().map_err(Error::from)?)
 }

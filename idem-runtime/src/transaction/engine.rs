@@ -13,17 +13,16 @@ use super::guard::Statements;
 use super::session::Session;
 use super::{Connection, Database, InTransaction, Plan};
 use crate::call::verdict;
-use crate::codec::CodecError;
 use crate::context::{self, Entered, Frame, Outcome};
 use crate::error::{Error, ErrorKind, StoreError};
 use crate::event::Decision;
 use crate::failure::{Failure, FinalRule};
 use crate::id;
+use crate::protocol::{Claim, Settlement, Terms};
 use crate::quota::{Quotas, Takes};
 use crate::record::{Record, State};
 use crate::runtime::{DEFAULT_MAX_RESULT_SIZE, Idem};
 use crate::store::Expect;
-use crate::store::step::{Claim, Settlement, Terms};
 use crate::subject::{Progress, Subject};
 use crate::time::Millis;
 
@@ -215,7 +214,7 @@ impl<F, C: Connection> Open<'_, F, C> {
         let limit = self.call.idem.as_ref().map_or(DEFAULT_MAX_RESULT_SIZE, Idem::max_result_size);
         let (result, stored) = match result {
             Ok(Ok(value)) => {
-                let stored = Settlement::new(State::Done, &value, limit);
+                let stored = Settlement::or_blank(State::Done, &value, limit);
                 (Ok(Outcome { value, replayed: false }), Some(stored))
             }
             Ok(Err(error)) => match self.call.final_err.encode(&error, limit) {
@@ -233,7 +232,7 @@ impl<F, C: Connection> Open<'_, F, C> {
         committed.map_or_else(|error| self.named(Err(Failure::Refused(error))), |()| result)
     }
 
-    async fn commit(&mut self, stored: Result<Settlement, CodecError>, has_effect: bool) -> Result<(), Error> {
+    async fn commit(&mut self, stored: Settlement, has_effect: bool) -> Result<(), Error> {
         if let Err(error) = self.record(stored, has_effect).await {
             self.undo().await;
             return Err(error.into());
@@ -255,17 +254,17 @@ impl<F, C: Connection> Open<'_, F, C> {
     }
 
     /// Writes the result. That also proves the transaction sound: `COMMIT` succeeds on one that has failed.
-    async fn record(&mut self, stored: Result<Settlement, CodecError>, has_effect: bool) -> Result<(), StoreError> {
+    async fn record(&mut self, stored: Settlement, has_effect: bool) -> Result<(), StoreError> {
         const LOST: &str = "the database rolled the transaction back while the body ran";
         let unmarked = |failed| StoreError::from(failed).while_doing(LOST);
         let Some(claim) = self.claim else { return self.session.release_mark().await.map_err(unmarked) };
         if !has_effect {
             self.session.back_to_mark().await.map_err(unmarked)?;
         }
-        let complete = claim.complete(stored.unwrap_or_else(|_| {
+        if stored.bytes().is_empty() {
             self.report(Decision::ResultDropped);
-            Settlement::blank()
-        }));
+        }
+        let complete = claim.complete(stored);
         match complete.expect() {
             Expect::PrefixOrNothing(held) if self.session.table().complete(&complete, held).await? => Ok(()),
             _ => Err(StoreError::refused(LOST)),

@@ -92,3 +92,25 @@ async fn a_clock_that_steps_back_or_a_new_offset_does_not_grant_afresh(store: &B
     store.set_calendar(DAY + hours(20));
     assert!(!grants(&daily.utc_offset(8 * 3600)).await);
 }
+
+in_paused_time!(a_day_follows_summer_time_both_ways);
+async fn a_day_follows_summer_time_both_ways(store: &Backend) {
+    store.set_calendar(DAY);
+    for (offset, length) in [(0, DAY), (3600, hours(23)), (3600, DAY), (0, hours(25)), (-900, DAY + secs(900))] {
+        let daily = prizes(1).per(DAY).utc_offset(offset);
+        assert!(grants(&daily).await);
+        assert_eq!(take(&daily).await.unwrap_err().retry_after(), Some(length));
+        advance(length).await;
+    }
+}
+
+on_every_store!(a_caller_who_picks_the_offset_gets_no_short_window);
+async fn a_caller_who_picks_the_offset_gets_no_short_window(_: &Backend) {
+    let quota = |offset| prizes(1).per(secs(2)).utc_offset(offset);
+    let soonest_end = Instant::now() + quota(0).left().await.unwrap().resets_in.unwrap();
+    assert!(grants(&quota(0)).await);
+    eventually(async || quota(0).left().await.unwrap().used == 0).await;
+    // At this offset there is a boundary one second after the old one.
+    let next = quota(1).left().await.unwrap().resets_in.unwrap();
+    assert!(Instant::now() + next > soonest_end + ms(1900), "{next:?}");
+}

@@ -1,8 +1,8 @@
 -- Takes, give-backs and counts of quotas, any number in one call. The rules are those of `Tally::apply`.
 --
 -- Steps come in runs. Each run has two keys, a counter and a hash that is a page of its ledger, and one argument with
--- its packed steps. ARGV[1] is how long a counter outlasts its window, and ARGV[2] how long to keep a page. The answer
--- is the time, and then each step's entry or error.
+-- its packed steps. ARGV[1] is the least that a counter outlasts its window, and ARGV[2] how long to keep a page. The
+-- answer is the time, and then each step's entry or error.
 
 local TAKE, GIVE_BACK = 84, 66
 local COUNTER, GRANTED, DENIED, GIVEN_BACK = 67, 71, 78, 85
@@ -17,19 +17,20 @@ local function is_corrupt(entry)
   return entry and (#entry ~= 18 or string.byte(entry) ~= 1)
 end
 
--- The units used and the end of the window.
+-- The units used, the end of the window, and its length.
 local function current(counter, steps)
   local _, _, used, ends = unpack_as(ENTRY, counter or string.rep('\0', 18))
-  if ends > now then
-    return used, ends
-  end
   local _, _, _, length, shift = unpack_as(STEP, steps, FIELD_SIZE + 1)
-  return 0, now + length - (now + shift) % length
+  if ends > now then
+    return used, ends, length
+  end
+  local next = now + length - (now + shift) % length
+  return 0, counter and next - ends < length - math.floor(length / 24) and next + length or next, length
 end
 
 local function run(key, page, counter, steps, fields)
   local ledger, first, updates, recent, gives_back = redis.call('HMGET', page, unpack(fields)), #answers, {}, {}, false
-  local before, ends = current(counter, steps)
+  local before, ends, length = current(counter, steps)
   local used = before
   for i, field in ipairs(fields) do
     local step, limit, cost, _, _, granted_until = unpack_as(STEP, steps, (i - 1) * STEP_SIZE + FIELD_SIZE + 1)
@@ -67,7 +68,7 @@ local function run(key, page, counter, steps, fields)
   redis.call('PEXPIRE', page, ARGV[2])
   if used ~= before then
     written[key] = pack(ENTRY, 1, COUNTER, used, ends)
-    redis.call('SET', key, written[key], 'PX', string.format('%.0f', ends - now + ARGV[1]))
+    redis.call('SET', key, written[key], 'PX', string.format('%.0f', ends - now + math.max(length, ARGV[1])))
   end
 end
 

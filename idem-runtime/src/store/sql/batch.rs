@@ -41,10 +41,10 @@ pub(super) async fn apply<DB: Driver>(connection: &mut DB::Connection, jobs: &[J
 async fn shortcut<DB: Driver>(table: &mut Table<'_, DB>, job: &Job) -> Result<Option<Answer>, Failed> {
     const WRITTEN: Answer = Answer::Written { replaced: None };
     Ok(match job {
-        Job::Read(id) => Some(Answer::Found(table.read(*id, false).await?)),
+        Job::Read(id) => Some(Answer::Found(table.read(*id, "").await?)),
         Job::Write(write) => match write.expect() {
             Expect::Nothing if table.insert(DB::DIALECT.insert_new, write, Millis::ZERO).await? => Some(WRITTEN),
-            Expect::Nothing => table.read(write.id(), false).await?.map(|live| Answer::Found(Some(live))),
+            Expect::Nothing => table.read(write.id(), "").await?.map(|live| Answer::Found(Some(live))),
             Expect::PrefixOrNothing(prefix) => table.replace(write, prefix).await?.then_some(WRITTEN),
             Expect::Prefix(_) => None,
         },

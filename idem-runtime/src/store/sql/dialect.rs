@@ -28,6 +28,8 @@ pub struct Dialect {
     pub(crate) begin_batch: &'static str,
     /// Makes a `SELECT` lock its rows, and see their latest version.
     pub(crate) for_update: &'static str,
+    /// Makes a `SELECT` pass over what is not committed, at every isolation level, without waiting for it.
+    pub(crate) committed: &'static str,
     /// Inserts id, record and time to keep, unless the id is there. It counts the rows that it inserts.
     pub(crate) insert_new: &'static str,
     /// The same, but it replaces an expired record too, and waits for a transaction that has the id.
@@ -132,6 +134,7 @@ pub(super) const POSTGRES: Dialect = Dialect {
     begin: "BEGIN",
     begin_batch: "BEGIN ISOLATION LEVEL READ COMMITTED",
     for_update: "FOR NO KEY UPDATE",
+    committed: "",
     insert_new: "INSERT INTO idem_records VALUES (?, ?, {now} + ?) ON CONFLICT (id) DO NOTHING",
     claim: "INSERT INTO idem_records SELECT ?, ?, {now} + ? WHERE {limit_wait} \
             ON CONFLICT (id) DO UPDATE SET record = excluded.record, expires_at = excluded.expires_at \
@@ -201,6 +204,7 @@ pub(super) const MYSQL: Dialect = Dialect {
     begin: "BEGIN",
     begin_batch: "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; BEGIN",
     for_update: "FOR UPDATE",
+    committed: "FOR UPDATE SKIP LOCKED",
     insert_new: "INSERT IGNORE INTO idem_records VALUES (?, ?, {now} + ?)",
     claim: "INSERT INTO idem_records VALUES (?, ?, {now} + ?) ON DUPLICATE KEY UPDATE \
             record = IF(expires_at <= {now}, VALUES(record), record), \
@@ -256,6 +260,7 @@ pub(super) const SQLITE: Dialect = Dialect {
     begin: "BEGIN IMMEDIATE",
     begin_batch: "BEGIN IMMEDIATE",
     for_update: "",
+    committed: "",
     insert_new: "INSERT INTO idem_records VALUES (?, ?, {now} + ?) ON CONFLICT (id) DO NOTHING",
     claim: "INSERT INTO idem_records VALUES (?, ?, {now} + ?) \
             ON CONFLICT (id) DO UPDATE SET record = excluded.record, expires_at = excluded.expires_at \

@@ -10,7 +10,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use once_cell::sync::OnceCell;
-use sqlx::pool::PoolOptions;
+use sqlx::pool::{PoolConnection, PoolOptions};
 use sqlx::{ConnectOptions, Connection, Pool};
 
 use self::dialect::Problem;
@@ -20,7 +20,7 @@ use super::lanes::{Answers, Job, Lanes, Link};
 use super::{Store, address};
 use crate::background;
 use crate::error::{Error, StoreError};
-use crate::time::Clock;
+use crate::time::{Clock, Millis};
 
 const PURGE_EVERY: Duration = Duration::from_mins(1);
 
@@ -39,6 +39,7 @@ type Options<DB> = <<DB as sqlx::Database>::Connection as Connection>::Options;
 impl SqlStore {
     /// Connects to the database `DB` at `url`. A batch of steps that takes longer than `timeout` is given up.
     pub async fn connect<DB: Database>(url: &str, timeout: Duration) -> Result<Self, Error> {
+        let timeout = Millis::clamped(timeout).into();
         let options = if DB::DIALECT.file.is_some() {
             // A path is no URL to check. The file is created unless the URL gives a mode of its own.
             let separator = if url.contains('?') { '&' } else { '?' };
@@ -52,7 +53,7 @@ impl SqlStore {
         let first = within(timeout, async { options.connect().await.map_err(Failed::of::<DB>) })
             .await
             .map_err(|error| error.while_doing(format_args!("cannot connect to {}", DB::NAME)))?;
-        let link = SqlLink::<DB> { pool: own_pool(options, timeout), for_quotas: None, timeout };
+        let link = SqlLink::<DB> { pool: own_pool(options, timeout), spare: None, timeout };
         // An SQLite database in memory lasts only while some connection is open.
         let store = Self::open(link).await;
         _ = tokio::time::timeout(timeout, first.close()).await;
@@ -62,13 +63,13 @@ impl SqlStore {
     /// Uses a pool of yours. It must belong to a tokio runtime that lasts as long as the store.
     pub async fn on_pool<DB: Database>(pool: Pool<DB>, timeout: Duration) -> Result<Self, Error> {
         let options = pool.options().clone().min_connections(0).max_connections(2);
-        let for_quotas = Some(options.connect_lazy_with((*pool.connect_options()).clone()));
-        Self::open(SqlLink { pool, for_quotas, timeout }).await
+        let spare = Some(options.connect_lazy_with((*pool.connect_options()).clone()));
+        Self::open(SqlLink { pool, spare, timeout }).await
     }
 
     async fn open<DB: Driver>(link: SqlLink<DB>) -> Result<Self, Error> {
         let file = within(link.timeout, async {
-            let mut connection = link.pool.acquire().await.map_err(Failed::of::<DB>)?;
+            let mut connection = link.acquire().await.map_err(Failed::of::<DB>)?;
             let mut table = Table::<DB>(&mut connection);
             table.migrate().await?;
             table.file().await
@@ -82,8 +83,9 @@ impl SqlStore {
 
 struct SqlLink<DB: Driver> {
     pool: Pool<DB>,
-    /// Set beside a user's pool, all of whose connections may be held by transactions that wait for their quotas.
-    for_quotas: Option<Pool<DB>>,
+    /// Set beside a user's pool, all of whose connections may be held by bodies that need their leases renewed, or by
+    /// transactions that wait for their quotas.
+    spare: Option<Pool<DB>>,
     timeout: Duration,
 }
 
@@ -100,8 +102,8 @@ async fn within<T>(timeout: Duration, work: impl Future<Output = Result<T, Faile
 impl<DB: Driver> Link for SqlLink<DB> {
     fn sibling(&self) -> Self {
         let own = || own_pool((*self.pool.connect_options()).clone(), self.timeout);
-        let pool = if self.for_quotas.is_none() { own() } else { self.pool.clone() };
-        Self { pool, for_quotas: self.for_quotas.clone(), timeout: self.timeout }
+        let pool = if self.spare.is_none() { own() } else { self.pool.clone() };
+        Self { pool, spare: self.spare.clone(), timeout: self.timeout }
     }
 
     /// Sends `jobs` again after a deadlock or a stale connection. Every step is safe to apply twice.
@@ -125,9 +127,21 @@ impl<DB: Driver> Link for SqlLink<DB> {
 }
 
 impl<DB: Driver> SqlLink<DB> {
+    /// Never waits for a connection of the user's.
+    async fn acquire(&self) -> sqlx::Result<PoolConnection<DB>> {
+        let Some(spare) = self.spare.as_ref().filter(|_| !self.pool.is_closed()) else {
+            return self.pool.acquire().await;
+        };
+        if let Some(idle) = self.pool.try_acquire() {
+            return Ok(idle);
+        }
+        // The user may have changed the password since.
+        spare.set_connect_options((*self.pool.connect_options()).clone());
+        spare.acquire().await
+    }
+
     async fn send(&self, jobs: &[Job]) -> Result<Answers, Failed> {
-        let pool = self.for_quotas.as_ref().filter(|_| jobs.iter().any(|job| matches!(job, Job::Tally(_))));
-        let mut lease = Borrowed(Some(pool.unwrap_or(&self.pool).acquire().await.map_err(Failed::of::<DB>)?));
+        let mut lease = Borrowed(Some(self.acquire().await.map_err(Failed::of::<DB>)?));
         let answers = batch::apply::<DB>(lease.connection(), jobs).await;
         if !answers.as_ref().is_err_and(|failed| failed.problem == Problem::Lost) {
             lease.give_back();
@@ -137,7 +151,7 @@ impl<DB: Driver> SqlLink<DB> {
 }
 
 /// A connection that is closed unless it is given back: one that was cut off midway may hold locks, or never answer.
-struct Borrowed<DB: Driver>(Option<sqlx::pool::PoolConnection<DB>>);
+struct Borrowed<DB: Driver>(Option<PoolConnection<DB>>);
 
 impl<DB: Driver> Borrowed<DB> {
     fn connection(&mut self) -> &mut DB::Connection {
@@ -151,7 +165,7 @@ impl<DB: Driver> Borrowed<DB> {
 
 impl<DB: Driver> Drop for Borrowed<DB> {
     fn drop(&mut self) {
-        drop(self.0.take().map(sqlx::pool::PoolConnection::detach));
+        drop(self.0.take().map(PoolConnection::detach));
     }
 }
 

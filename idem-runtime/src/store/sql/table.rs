@@ -85,11 +85,10 @@ impl<DB: Driver> Table<'_, DB> {
         DB::rows(self.0, DB::DIALECT.render(sql, Millis::ZERO), bind::<DB>(values)).await.map_err(Failed::of::<DB>)
     }
 
-    /// The live record under `id`. A `locking` read sees past the transaction's snapshot.
-    pub async fn read(&mut self, id: CallId, locking: bool) -> Result<Option<Stored>, Failed> {
-        const READ: &str = "SELECT id, record, expires_at - {now} FROM idem_records WHERE id = ? {for_update}";
-        let sql = if locking { READ } else { READ.trim_end_matches("{for_update}") };
-        let row = self.rows(sql, vec![Value::Bytes(id.as_bytes())]).await?.pop();
+    /// The live record under `id`. `clause` is empty, or the dialect's `for_update` or `committed`.
+    pub async fn read(&mut self, id: CallId, clause: &str) -> Result<Option<Stored>, Failed> {
+        let sql = ["SELECT id, record, expires_at - {now} FROM idem_records WHERE id = ? ", clause].concat();
+        let row = self.rows(&sql, vec![Value::Bytes(id.as_bytes())]).await?.pop();
         Ok(row
             .filter(|(.., left)| *left > 0)
             .map(|(_, record, left)| Stored { record, remaining: Some(Duration::from_millis(left.unsigned_abs())) }))

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use crate::id::CallId;
 use crate::key::Fingerprint;
+use crate::protocol::{Claim, Settlement, Terms};
 use crate::record::{Meaning, Record, State};
-use crate::store::step::{Claim, Settlement, Terms};
 use crate::store::{Answer, Store, Write};
 use crate::time::Millis;
 

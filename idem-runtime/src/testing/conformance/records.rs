@@ -4,8 +4,9 @@
 use std::time::Instant;
 
 use super::probe::{Probe, result};
+use crate::protocol::Claim;
 use crate::record::Meaning;
-use crate::store::step::{Claim, LONGEST_DELAY};
+use crate::store::step::LONGEST_DELAY;
 use crate::store::{Answer, Store, Write};
 use crate::time::Millis;
 

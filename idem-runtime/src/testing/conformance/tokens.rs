@@ -2,8 +2,8 @@
 #![expect(clippy::missing_panics_doc, reason = "they are tests")]
 
 use super::probe::{Probe, result};
+use crate::protocol::Claim;
 use crate::record::Meaning;
-use crate::store::step::Claim;
 use crate::store::{Answer, Store, Write};
 use crate::time::Millis;
 
