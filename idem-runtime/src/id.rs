@@ -3,6 +3,7 @@
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::str::FromStr;
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use sha2::{Digest as _, Sha256};
@@ -48,12 +49,6 @@ impl CallId {
     /// The id's bytes.
     pub const fn as_bytes(&self) -> &[u8; 16] {
         &self.0
-    }
-
-    /// A hash for tables that only ever hold the calls in flight. It leaves out the byte that picks the shard.
-    #[inline]
-    pub(crate) fn spread(self) -> u64 {
-        u64::from_le_bytes(std::array::from_fn(|i| self.0[8 + i]))
     }
 
     pub(crate) fn random() -> Self {
@@ -120,8 +115,23 @@ impl Owner {
     /// The owner of a token that nobody has tried to spend yet.
     pub const ISSUER: Self = Self([0; 8]);
 
+    /// Seven random bytes, after one that stands for this thread.
     #[inline]
     pub fn fresh() -> Self {
-        Self(rand::random::<u64>().to_le_bytes())
+        static THREADS: AtomicU8 = AtomicU8::new(0);
+        thread_local!(static THREAD: u8 = THREADS.fetch_add(1, Relaxed));
+        Self((rand::random::<u64>() << 8 | u64::from(THREAD.with(|thread| *thread))).to_le_bytes())
+    }
+
+    /// Stands for the thread that made the claim.
+    #[inline]
+    pub fn thread(self) -> u8 {
+        self.0[0]
+    }
+
+    /// A hash, for tables.
+    #[inline]
+    pub fn spread(self) -> u64 {
+        u64::from_le_bytes(self.0) >> 8 | u64::from(self.0[1]) << 56
     }
 }

@@ -58,3 +58,24 @@ async fn records_are_freed_in_real_time_too() {
     pay_by(idem.call("pay", key!("order")).ttl(ms(1)), &Effect::new()).await.unwrap();
     eventually(async || store.used() == 0).await;
 }
+
+/// Enough keys and time for every shard to grow, expire and compact many times.
+#[tokio::test(start_paused = true)]
+async fn a_busy_store_replays_just_what_has_not_expired() {
+    let (idem, mut random) = (TestClock::new().builder().memory(), fastrand::Rng::with_seed(7));
+    let mut model = std::collections::HashMap::new();
+    for second in 0..60 {
+        for _ in 0..1000 {
+            let (order, ttl) = (random.u32(..8000), random.u64(1..30));
+            let fresh = "x".repeat(random.usize(..300));
+            let call = idem.call("pay", key!("{order}")).ttl(secs(ttl));
+            let outcome = call.run(|| async { Ok::<_, Fail>(fresh.clone()) }).await.unwrap();
+            let live = model.get(&order).filter(|(_, expires)| *expires > second);
+            assert_eq!((outcome.replayed, &outcome.value), (live.is_some(), live.map_or(&fresh, |(value, _)| value)));
+            if live.is_none() {
+                model.insert(order, (fresh, second + ttl));
+            }
+        }
+        sleep(secs(1)).await;
+    }
+}

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::certificates::Transport;
 use crate::process::free_port;
-use crate::redis::{Redis, Replicated, wait_until};
+use super::redis::{Redis, Replicated, wait_until};
 
 const SLOTS: usize = 16384;
 

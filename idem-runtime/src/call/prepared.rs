@@ -4,7 +4,6 @@ use std::ops::ControlFlow;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tracing::Instrument;
 
 use super::engine::{Request, Turn};
 use super::{Options, Plan, Rules, verdict};
@@ -138,7 +137,7 @@ impl<F, U> Prepared<F, U> {
         let mut call =
             Self { name: self.name, path: self.path.clone(), rules: self.rules.clone(), frame: self.frame.fork() };
         let task = async move { context::observed(call.run(body)).await };
-        match tokio::spawn(idem.adopt(task).in_current_span()).await {
+        match idem.errand().spawn(task).await {
             Ok(Outcome { value, replayed }) => {
                 context::note_replayed(replayed);
                 value

@@ -111,9 +111,20 @@ impl<'de> de::Deserializer<'de> for &mut Decoder<'de> {
         }
     }
 
+    #[inline]
+    fn deserialize_struct<V>(self, _: &'static str, names: &'static [&'static str], visitor: V) -> Decoded<V::Value>
+    where
+        V: Visitor<'de>,
+    {
+        if !self.skip(Item::Map) {
+            return self.deserialize_any(visitor);
+        }
+        self.collection(|decoder| visitor.visit_map(Fields { decoder, names }))
+    }
+
     serde::forward_to_deserialize_any! {
         bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf
-        unit unit_struct seq tuple tuple_struct map struct identifier ignored_any
+        unit unit_struct seq tuple tuple_struct map identifier ignored_any
     }
 }
 
@@ -137,5 +148,32 @@ impl<'de> de::MapAccess<'de> for Decoder<'de> {
     #[inline]
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Decoded<S::Value> {
         seed.deserialize(self)
+    }
+}
+
+/// A struct's entries. Their names mostly come in the order in which they are declared, and then need no check for UTF-8.
+struct Fields<'d, 'de> {
+    decoder: &'d mut Decoder<'de>,
+    names: &'static [&'static str],
+}
+
+impl<'de> de::MapAccess<'de> for Fields<'_, 'de> {
+    type Error = CodecError;
+
+    #[inline]
+    fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Decoded<Option<S::Value>> {
+        let mut rest = self.decoder.input;
+        if let [name, later @ ..] = self.names
+            && matches!(Item::read(&mut rest), Ok(Item::Text(text)) if text == name.as_bytes())
+        {
+            (self.names, self.decoder.input) = (later, rest);
+            return seed.deserialize(BorrowedStrDeserializer::new(name)).map(Some);
+        }
+        self.decoder.next_key_seed(seed)
+    }
+
+    #[inline]
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Decoded<S::Value> {
+        self.decoder.next_value_seed(seed)
     }
 }

@@ -109,6 +109,7 @@ impl<'a> Item<'a> {
         let first = take(1)?[0];
         let number = match first & !KIND {
             small @ ..=INLINE => small.into(),
+            wide if wide == INLINE + 1 => take(1)?[0].into(),
             wide => little_endian(take((wide - INLINE).into())?),
         };
         Ok(match (first & KIND, first) {

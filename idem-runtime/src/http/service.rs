@@ -12,7 +12,6 @@ use http::{Request, Response, StatusCode};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use tokio::sync::oneshot;
 use tower_service::Service;
-use tracing::Instrument;
 
 use super::body::{Body, BoxError};
 use super::problem::Problem;
@@ -20,6 +19,7 @@ use super::recording::{Limits, Recording};
 use super::{Disposition, IdempotencyLayer, Settings};
 use crate::call::Plan;
 use crate::failure::Failure;
+use crate::runtime::Errand;
 
 /// The service that [`IdempotencyLayer`] makes.
 #[derive(Clone, Debug)]
@@ -52,8 +52,7 @@ where
         let clone = self.inner.clone();
         let (inner, layer) = (std::mem::replace(&mut self.inner, clone), self.layer.clone());
         let (sender, early) = oneshot::channel();
-        let work = layer.0.serve(inner, request, sender);
-        let work = Some(Box::pin(settings.idem.adopt(work).in_current_span()) as _);
+        let work = Some((Box::pin(layer.0.serve(inner, request, sender)) as _, settings.idem.errand()));
         ResponseFuture { route: Route::Guarded { exchange: Exchange { work, early } } }
     }
 }
@@ -172,9 +171,11 @@ pin_project_lite::pin_project! {
     }
 }
 
+type Work<E> = BoxFuture<'static, Result<Option<Response<Body>>, E>>;
+
 /// A guarded request. Its work is polled in place, and gets a task of its own only if it outlasts this.
 struct Exchange<E: 'static> {
-    work: Option<BoxFuture<'static, Result<Option<Response<Body>>, E>>>,
+    work: Option<(Work<E>, Errand)>,
     early: oneshot::Receiver<Response<Body>>,
 }
 
@@ -196,12 +197,12 @@ where
 impl<E> Exchange<E> {
     fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Result<Response<Body>, E>> {
         // Taken out while it runs, so that a panic drops it.
-        let mut work = self.work.take().expect("a response is not polled after it is ready");
+        let (mut work, errand) = self.work.take().expect("a response is not polled after it is ready");
         match work.as_mut().poll(cx) {
             Poll::Ready(Ok(Some(response))) => return Poll::Ready(Ok(response)),
             Poll::Ready(Err(error)) => return Poll::Ready(Err(error)),
             Poll::Ready(Ok(None)) => {}
-            Poll::Pending => self.work = Some(work),
+            Poll::Pending => self.work = Some((work, errand)),
         }
         // Only the work sends on this, and it has just been polled.
         let Ok(response) = self.early.try_recv() else { return Poll::Pending };
@@ -210,10 +211,10 @@ impl<E> Exchange<E> {
     }
 
     fn detach(&mut self) {
-        if let Some(work) = self.work.take()
-            && let Ok(runtime) = tokio::runtime::Handle::try_current()
+        if let Some((work, errand)) = self.work.take()
+            && tokio::runtime::Handle::try_current().is_ok()
         {
-            runtime.spawn(async move { drop(work.await) });
+            errand.spawn(async move { drop(work.await) });
         }
     }
 }

@@ -17,7 +17,9 @@ pub(crate) struct Payload {
 impl Payload {
     #[inline]
     pub fn add<T: Serialize + ?Sized>(&mut self, value: &T) {
-        self.bytes.reserve(256);
+        if self.bytes.capacity() == 0 {
+            self.bytes = Vec::with_capacity(256);
+        }
         if let Err(flaw) = codec::encode_canonical(value, &mut self.bytes) {
             self.flaw = Some(flaw);
         }

@@ -13,11 +13,12 @@ use crate::background;
 use crate::event::Decision;
 use crate::id::{CallId, Owner};
 use crate::protocol::Claim;
+use crate::shards::Shards;
 use crate::store::Answer;
 use crate::time::Millis;
 
-/// By call id, of which a late holder and its successor can have one each.
-pub(super) type Leases = HashTable<Lease>;
+/// By owner. Each thread's claims have a shard of their own, which stays in that thread's cache.
+pub(super) type Leases = Shards<HashTable<Lease>>;
 
 pub(super) struct Lease {
     name: &'static str,
@@ -41,6 +42,10 @@ impl Lease {
     #[inline]
     fn is(&self, id: CallId, owner: Owner) -> bool {
         self.claim.owner == owner && self.claim.terms.id == id
+    }
+
+    fn spread(&self) -> u64 {
+        self.claim.owner.spread()
     }
 
     /// Renewals go out between a quarter and a third of the lease, so that one scan serves many of them.
@@ -92,24 +97,23 @@ impl Idem {
     #[inline]
     pub(crate) fn hold(&self, name: &'static str, claim: Claim, sent: Millis) {
         let lease = Lease { name, claim, beat: 0, sent, confirmed: sent, standing: Standing::Held };
-        let (id, due) = (claim.terms.id, lease.latest_renewal());
-        self.0.activity.of(id).leases.insert_unique(id.spread(), lease, |lease| lease.claim.terms.id.spread());
+        let due = lease.latest_renewal();
+        self.0.leases.at(claim.owner.thread()).insert_unique(lease.spread(), lease, Lease::spread);
         self.0.keeper.scan_by(due);
     }
 
     /// Stops renewing a claim, and wakes whoever waits for its key. Tells whether it was reported as lost.
     #[inline]
     pub(crate) fn let_go(&self, id: CallId, owner: Owner) -> bool {
-        let mut activity = self.0.activity.of(id);
-        let lease = activity.leases.find_entry(id.spread(), |lease| lease.is(id, owner));
-        let was_lost = lease.is_ok_and(|lease| lease.remove().0.standing == Standing::Lost);
-        activity.lines.nudge(id);
+        let was_lost = (self.0.leases.at(owner.thread()).find_entry(owner.spread(), |lease| lease.is(id, owner)))
+            .is_ok_and(|lease| lease.remove().0.standing == Standing::Lost);
+        self.0.lines.nudge(id);
         was_lost
     }
 
     /// Whether this process holds the claim, and the store has confirmed that within one lease.
     pub(crate) fn holds(&self, id: CallId, owner: Owner) -> bool {
-        self.0.activity.of(id).leases.find(id.spread(), |lease| lease.is(id, owner)).is_some_and(|lease| {
+        self.0.leases.at(owner.thread()).find(owner.spread(), |lease| lease.is(id, owner)).is_some_and(|lease| {
             lease.standing == Standing::Held && self.clock().now() - lease.confirmed < lease.claim.terms.lease
         })
     }
@@ -120,16 +124,16 @@ impl Idem {
         if next_scan.load(Relaxed) <= now.0 {
             next_scan.store(u64::MAX, Relaxed);
             let mut due = Vec::new();
-            for mut activity in self.0.activity.each() {
-                for lease in activity.leases.iter_mut().filter(|lease| lease.standing == Standing::Held) {
+            for mut leases in self.0.leases.each() {
+                for lease in leases.iter_mut().filter(|lease| lease.standing == Standing::Held) {
                     if now - lease.sent >= lease.claim.terms.lease / 4 {
                         (lease.sent, lease.beat) = (now, lease.beat.wrapping_add(1));
                         due.push((lease.name, lease.claim, lease.beat));
                     }
                     next_scan.fetch_min(lease.latest_renewal().0, Relaxed);
                 }
-                if activity.leases.len() < activity.leases.capacity() / 16 {
-                    activity.leases.shrink_to_fit(|lease| lease.claim.terms.id.spread());
+                if leases.len() < leases.capacity() / 16 {
+                    leases.shrink_to_fit(Lease::spread);
                 }
             }
             for (name, claim, beat) in due {
@@ -141,20 +145,20 @@ impl Idem {
 
     async fn renew(self, name: &'static str, claim: Claim, beat: u16, sent: Millis) {
         let Ok(answer) = self.write(name, &claim.renew(beat)).await else { return };
-        let id = claim.terms.id;
+        let (id, owner) = (claim.terms.id, claim.owner);
         {
-            let mut activity = self.0.activity.of(id);
-            let Some(lease) = activity.leases.find_mut(id.spread(), |lease| lease.is(id, claim.owner)) else { return };
+            let mut leases = self.0.leases.at(owner.thread());
+            let Some(lease) = leases.find_mut(owner.spread(), |lease| lease.is(id, owner)) else { return };
             match answer {
                 Answer::Written { .. } => return lease.confirmed = lease.confirmed.max(sent),
                 // The call has just ended.
-                Answer::Found(Some(found)) if found.is_by(claim.owner) => return,
+                Answer::Found(Some(found)) if found.is_by(owner) => return,
                 // Another renewal was told first.
                 Answer::Found(_) if lease.standing == Standing::Lost => return,
                 Answer::Found(_) => lease.standing = Standing::Lost,
             }
-            activity.lines.nudge(id);
         }
+        self.0.lines.nudge(id);
         self.report(name, Some(id), Decision::LeaseLost);
     }
 }

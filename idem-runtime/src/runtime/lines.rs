@@ -3,7 +3,7 @@
 //! They stand in line. Only the first asks the store, and it leaves what it saw for those behind it.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
 use hashbrown::HashMap;
@@ -14,15 +14,23 @@ use super::Idem;
 use crate::error::StoreError;
 use crate::id::{CallId, Owner};
 use crate::record::Record;
+use crate::shards::Shards;
 use crate::time::Millis;
 
 #[derive(Default)]
-pub(super) struct Lines(HashMap<CallId, (Arc<Line>, usize)>);
+pub(super) struct Lines {
+    /// Each line, and its length.
+    by_id: Shards<HashMap<CallId, (Arc<Line>, usize)>>,
+    /// How many lines there are. Mostly none, and then a call that ends need not take a lock to look.
+    count: AtomicUsize,
+}
 
 impl Lines {
     #[inline]
     pub fn nudge(&self, id: CallId) {
-        if let Some((line, _)) = self.0.get(&id) {
+        if self.count.load(SeqCst) > 0
+            && let Some((line, _)) = self.by_id.of(id).get(&id)
+        {
             line.nudge.notify_waiters();
         }
     }
@@ -67,8 +75,11 @@ impl<'a> Place<'a> {
 
     /// Stands beside the line: it hears when the key is let go, and disturbs nobody.
     pub fn watch(idem: &'a Idem, id: CallId) -> Self {
-        let mut activity = idem.0.activity.of(id);
-        let (line, length) = activity.lines.0.entry(id).or_default();
+        let mut lines = idem.0.lines.by_id.of(id);
+        let (line, length) = lines.entry(id).or_insert_with(|| {
+            idem.0.lines.count.fetch_add(1, SeqCst);
+            Default::default()
+        });
         *length += 1;
         Self { idem, id, line: line.clone(), ticket: u64::MAX, watching_since: Some(idem.clock().now()) }
     }
@@ -96,10 +107,13 @@ impl<'a> Place<'a> {
 
 impl Drop for Place<'_> {
     fn drop(&mut self) {
-        let lines = &mut self.idem.0.activity.of(self.id).lines.0;
+        let mut lines = self.idem.0.lines.by_id.of(self.id);
         match lines.get_mut(&self.id) {
             Some((_, length @ 2..)) => *length -= 1,
-            _ => drop(lines.remove(&self.id)),
+            _ => {
+                lines.remove(&self.id);
+                self.idem.0.lines.count.fetch_sub(1, SeqCst);
+            }
         }
         if lines.is_empty() {
             lines.shrink_to_fit();

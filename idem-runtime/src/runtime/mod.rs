@@ -12,7 +12,10 @@ use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 
 use once_cell::sync::OnceCell;
+use tokio::task::JoinHandle;
 use tokio_util::task::TaskTracker;
+use tokio_util::task::task_tracker::TaskTrackerToken;
+use tracing::{Instrument, Span};
 
 pub use builder::Builder;
 use builder::Settings;
@@ -24,7 +27,6 @@ use crate::error::{Error, ErrorKind, StoreError};
 use crate::event::{Decision, Event};
 use crate::id::{CallId, Digest};
 use crate::record::Record;
-use crate::shards::Shards;
 use crate::store::{Answer, Reply, Step, Store, Stored, Tally, Usage, Within, Write};
 use crate::time::{Clock, Millis};
 
@@ -65,18 +67,12 @@ impl Deref for Shared {
 struct Runtime {
     store: Box<dyn Store>,
     settings: Settings,
-    activity: Shards<Activity>,
+    leases: leases::Leases,
+    lines: lines::Lines,
     keeper: Keeper,
     /// Detached calls and pending records.
     tasks: TaskTracker,
     pending: AtomicUsize,
-}
-
-/// The keys of one shard that this process holds or waits for.
-#[derive(Default)]
-struct Activity {
-    leases: leases::Leases,
-    lines: lines::Lines,
 }
 
 impl Idem {
@@ -99,7 +95,8 @@ impl Idem {
         let runtime = Arc::new(Runtime {
             store,
             settings,
-            activity: Shards::default(),
+            leases: leases::Leases::default(),
+            lines: lines::Lines::default(),
             keeper: Keeper::default(),
             tasks: TaskTracker::new(),
             pending: AtomicUsize::new(0),
@@ -144,9 +141,14 @@ impl Idem {
         SCOPED.try_with(Clone::clone).ok().flatten().or_else(installed)
     }
 
-    /// Prepares `future` to run on a task of its own: it keeps this task's scope, and `shutdown` waits for it.
-    pub(crate) fn adopt<F: Future>(&self, future: F) -> impl Future<Output = F::Output> + use<F> {
-        self.0.tasks.track_future(SCOPED.scope(SCOPED.try_with(Clone::clone).ok().flatten(), future))
+    /// Announces work that may go on without its caller. From now on `shutdown` waits for it.
+    #[inline]
+    pub(crate) fn errand(&self) -> Errand {
+        Errand {
+            scope: SCOPED.try_with(Clone::clone).ok().flatten(),
+            span: Span::current(),
+            token: self.0.tasks.token(),
+        }
     }
 
     #[inline]
@@ -205,6 +207,23 @@ impl Idem {
     #[inline]
     pub(crate) fn clock(&self) -> &Clock {
         &self.0.settings.clock
+    }
+}
+
+/// What a task that goes on for a caller takes from it.
+pub(crate) struct Errand {
+    scope: Option<Idem>,
+    span: Span,
+    token: TaskTrackerToken,
+}
+
+impl Errand {
+    /// Runs `work` on a task of its own.
+    pub fn spawn<F: Future<Output: Send> + Send + 'static>(self, work: F) -> JoinHandle<F::Output> {
+        tokio::spawn(async move {
+            let _token = self.token;
+            SCOPED.scope(self.scope, work.instrument(self.span)).await
+        })
     }
 }
 

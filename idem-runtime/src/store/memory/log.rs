@@ -3,61 +3,41 @@
 //! That saves each record a pointer and an allocation of its own, and lets memory go back to the system in one piece.
 
 use std::hash::BuildHasher;
+use std::num::NonZeroU32;
+use std::ops::Range;
 
-use hashbrown::hash_table::Entry;
-use hashbrown::{DefaultHashBuilder, HashTable};
+use hashbrown::DefaultHashBuilder;
 
+use super::index::Index;
 use crate::id::CallId;
 use crate::time::Millis;
 
-/// Each record comes after its id, its expiry and its length.
+/// Each record comes after its id, its expiry and its length. An expiry of zero marks it as garbage.
 const HEAD: usize = 16 + 6 + 4;
-/// A record's share of the index, which is between half and fully used.
-const INDEXED: usize = 2 * size_of::<Slot>();
+const EXPIRY: Range<usize> = 16..22;
 
 #[derive(Default)]
 pub(super) struct Log {
     bytes: Vec<u8>,
-    index: HashTable<Slot>,
+    index: Index,
     hasher: DefaultHashBuilder,
-    /// How many of the bytes no slot points to.
+    /// How many of the records are not garbage.
+    len: usize,
+    /// How many of the bytes are.
     garbage: usize,
 }
 
 #[derive(Clone, Copy)]
-struct Slot {
-    /// Kept so that the index can grow without reading the log.
-    hash: u32,
-    start: u32,
-}
-
-#[derive(Clone, Copy)]
 pub(super) struct Logged<'a> {
+    id: CallId,
     pub record: &'a [u8],
     pub expires: Millis,
 }
 
-impl Slot {
+impl Logged<'_> {
     #[inline]
-    fn spread(hash: u32) -> u64 {
-        u64::from(hash) << 32 | u64::from(hash)
-    }
-
-    #[inline]
-    fn is(self, hash: u32, id: CallId, bytes: &[u8]) -> bool {
-        self.hash == hash && bytes[self.start as usize..].starts_with(id.as_bytes())
-    }
-
-    #[inline]
-    fn read(self, bytes: &[u8]) -> Logged<'_> {
-        let (head, rest) = bytes[self.start as usize..].split_at(HEAD);
-        let word = |at: usize| head[at..].first_chunk().map_or(0, |word| u64::from_le_bytes(*word));
-        Logged { record: &rest[..(word(18) >> 32) as usize], expires: Millis(word(16) & ((1 << 48) - 1)) }
-    }
-
-    #[inline]
-    fn span(self, bytes: &[u8]) -> std::ops::Range<usize> {
-        self.start as usize..self.start as usize + HEAD + self.read(bytes).record.len()
+    fn size(self) -> usize {
+        HEAD + self.record.len()
     }
 }
 
@@ -66,8 +46,24 @@ impl Log {
     /// The record under `id`, expired or not.
     #[inline]
     pub fn get(&self, id: CallId) -> Option<Logged<'_>> {
-        let hash = self.hasher.hash_one(id) as u32;
-        self.index.find(Slot::spread(hash), |slot| slot.is(hash, id, &self.bytes)).map(|slot| slot.read(&self.bytes))
+        self.find(id).1.map(|start| self.read(start as usize))
+    }
+
+    #[inline]
+    fn find(&self, id: CallId) -> (NonZeroU32, Option<u32>) {
+        let hash = self.hasher.hash_one(id) as u32 | NonZeroU32::MIN;
+        (hash, self.index.get(hash, |start| self.bytes[start as usize..].first_chunk() == Some(id.as_bytes())))
+    }
+
+    #[inline]
+    fn read(&self, start: usize) -> Logged<'_> {
+        let (head, rest) = self.bytes[start..].split_at(HEAD);
+        let word = |at: usize| head[at..].first_chunk().map_or(0, |word| u64::from_le_bytes(*word));
+        Logged {
+            id: CallId::from_bytes(std::array::from_fn(|i| head[i])),
+            record: &rest[..(word(HEAD - 8) >> 32) as usize],
+            expires: Millis(word(EXPIRY.start) & ((1 << 48) - 1)),
+        }
     }
 
     /// Whether a record of `size` bytes fits, with room to spare for a few small ones.
@@ -78,39 +74,50 @@ impl Log {
 
     #[inline]
     pub fn put(&mut self, id: CallId, record: &[u8], expires: Millis) {
-        let (hash, bytes) = (self.hasher.hash_one(id) as u32, &mut self.bytes);
-        let entry =
-            self.index.entry(Slot::spread(hash), |slot| slot.is(hash, id, bytes), |slot| Slot::spread(slot.hash));
-        if let Entry::Occupied(old) = &entry {
-            match old.get().span(bytes) {
-                // A result usually finds its claim still at the end.
-                last if last.end == bytes.len() => bytes.truncate(last.start),
-                earlier => self.garbage += earlier.len(),
+        let (hash, old) = self.find(id);
+        if let Some(start) = old.map(|old| old as usize) {
+            let size = self.discard(start);
+            // A result usually finds its claim still at the end.
+            if start + size == self.bytes.len() {
+                self.bytes.truncate(start);
+                self.garbage -= size;
             }
         }
-        entry.insert(Slot { hash, start: bytes.len() as u32 });
-        bytes.reserve(HEAD + record.len());
-        bytes.extend_from_slice(id.as_bytes());
-        bytes.extend_from_slice(&expires.0.to_le_bytes()[..6]);
-        bytes.extend_from_slice(&(record.len() as u32).to_le_bytes());
-        bytes.extend_from_slice(record);
-        if self.garbage > 4096.max(bytes.len() / 3) {
+        self.index.set(hash, old, self.bytes.len() as u32);
+        self.bytes.reserve(HEAD + record.len());
+        self.bytes.extend_from_slice(id.as_bytes());
+        self.bytes.extend_from_slice(&expires.0.to_le_bytes()[..EXPIRY.len()]);
+        self.bytes.extend_from_slice(&(record.len() as u32).to_le_bytes());
+        self.bytes.extend_from_slice(record);
+        self.len += 1;
+        if self.garbage > 4096.max(self.bytes.len() / 3) {
             self.compact();
         }
     }
 
-    /// Removes what has expired by `now`, and returns when the next record does.
+    /// Makes the record at `start` garbage, and returns its size.
+    #[inline]
+    fn discard(&mut self, start: usize) -> usize {
+        let logged = self.read(start);
+        let size = logged.size();
+        if logged.expires > Millis::ZERO {
+            self.bytes[start..][EXPIRY].fill(0);
+            (self.len, self.garbage) = (self.len - 1, self.garbage + size);
+        }
+        size
+    }
+
+    /// Discards what has expired by `now`, and returns when the next record does.
     pub fn expire(&mut self, now: Millis) -> Millis {
-        let mut next = Millis::MAX;
-        self.index.retain(|slot| {
-            let Logged { record, expires } = slot.read(&self.bytes);
-            if expires > now {
-                next = next.min(expires);
+        let (mut start, mut next) = (0, Millis::MAX);
+        while start < self.bytes.len() {
+            let logged = self.read(start);
+            if logged.expires > now {
+                (start, next) = (start + logged.size(), next.min(logged.expires));
             } else {
-                self.garbage += HEAD + record.len();
+                start += self.discard(start);
             }
-            expires > now
-        });
+        }
         if self.garbage > self.bytes.len() / 4 {
             self.compact();
         }
@@ -119,23 +126,24 @@ impl Log {
 
     #[cold]
     fn compact(&mut self) {
-        let mut live = Vec::with_capacity(self.bytes.len() - self.garbage);
-        for slot in &mut self.index {
-            let span = slot.span(&self.bytes);
-            slot.start = live.len() as u32;
-            live.extend_from_slice(&self.bytes[span]);
+        let (bytes, index) = (Vec::with_capacity(self.bytes.len() - self.garbage), Index::with_room(self.len));
+        let (old, mut start) = (std::mem::replace(self, Self { bytes, index, ..Self::default() }), 0);
+        while start < old.bytes.len() {
+            let logged = old.read(start);
+            if logged.expires > Millis::ZERO {
+                self.put(logged.id, logged.record, logged.expires);
+            }
+            start += logged.size();
         }
-        (self.bytes, self.garbage) = (live, 0);
-        self.index.shrink_to(2 * self.index.len(), |slot| Slot::spread(slot.hash));
     }
 
     pub fn len(&self) -> usize {
-        self.index.len()
+        self.len
     }
 
     /// The bytes that the records need.
     #[inline]
     pub fn weight(&self) -> usize {
-        self.bytes.len() - self.garbage + INDEXED * self.index.len()
+        self.bytes.len() - self.garbage + Index::ENTRY_SIZE * self.len
     }
 }

@@ -1,5 +1,6 @@
 //! The store that lives in this process.
 
+mod index;
 mod log;
 
 use std::fmt;
@@ -17,7 +18,7 @@ use crate::time::{Clock, Millis};
 
 const SWEEP_EVERY: Duration = Duration::from_secs(1);
 /// A shard with more records than this is swept less often, so that sweeping takes a fixed share of one core.
-const SWEPT_PER_SECOND: u64 = 4000;
+const SWEPT_PER_SECOND: u64 = 50_000;
 
 /// Records in this process's memory, which end with it.
 ///
@@ -37,8 +38,8 @@ struct Memory {
 #[derive(Default)]
 struct Shard {
     log: Log,
-    /// Nothing here expires sooner.
-    first_expiry: Millis,
+    /// Nothing here expires sooner. `None` until the first record.
+    first_expiry: Option<Millis>,
     next_sweep: Millis,
     /// Its share of `used`. Small changes are kept back, so that threads do not contend for one counter.
     reported: usize,
@@ -94,7 +95,7 @@ impl Memory {
     fn put(&self, shard: &mut Shard, id: CallId, record: &[u8], expires: Millis) {
         let expires = expires + self.clock.lag();
         shard.log.put(id, record, expires);
-        shard.first_expiry = shard.first_expiry.min(expires);
+        shard.first_expiry = Some(shard.first_expiry.map_or(expires, |first| first.min(expires)));
         self.account(shard);
     }
 
@@ -108,8 +109,8 @@ impl Memory {
 
     fn free_expired(&self, shard: &mut Shard) {
         let now = self.clock.now();
-        if now >= shard.first_expiry.max(shard.next_sweep) {
-            shard.first_expiry = shard.log.expire(now);
+        if shard.first_expiry.is_some_and(|first| now >= first.max(shard.next_sweep)) {
+            shard.first_expiry = Some(shard.log.expire(now));
             shard.next_sweep = now + Millis::secs(shard.log.len() as u64) / SWEPT_PER_SECOND;
             self.account(shard);
         }
