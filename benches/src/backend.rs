@@ -5,6 +5,8 @@ use std::fmt;
 
 use idem_runtime::Idem;
 
+use crate::support::certificates::Transport;
+use crate::support::cluster::Cluster;
 use crate::support::database::{Database, Server};
 use crate::support::redis::Redis;
 
@@ -12,8 +14,11 @@ use crate::support::redis::Redis;
 pub enum Backend {
     Memory,
     Redis,
+    /// Three primaries.
+    Cluster,
     /// With its default settings, so each commit goes to disk.
     Postgres,
+    MariaDb,
     Sqlite,
 }
 
@@ -23,8 +28,14 @@ pub struct Store {
     _server: Box<dyn Any>,
 }
 
+impl From<Database> for Store {
+    fn from(database: Database) -> Self {
+        Self { url: database.url.clone(), _server: Box::new(database) }
+    }
+}
+
 impl Backend {
-    pub const ALL: [Self; 4] = [Self::Memory, Self::Redis, Self::Postgres, Self::Sqlite];
+    pub const ALL: [Self; 6] = [Self::Memory, Self::Redis, Self::Cluster, Self::Postgres, Self::MariaDb, Self::Sqlite];
 
     pub async fn start(self) -> Store {
         match self {
@@ -33,14 +44,16 @@ impl Backend {
                 let server = Redis::start();
                 Store { url: server.url(), _server: Box::new(server) }
             }
+            Self::Cluster => {
+                let servers = Cluster::start(Transport::Plain, 3, 0, &[]);
+                Store { url: servers.url(), _server: Box::new(servers) }
+            }
             Self::Postgres => {
                 let server = Server::postgres(&[]);
                 Store { url: server.postgres_schema().await.url, _server: Box::new(server) }
             }
-            Self::Sqlite => {
-                let file = Database::sqlite().await;
-                Store { url: file.url.clone(), _server: Box::new(file) }
-            }
+            Self::MariaDb => Database::mysql().await.into(),
+            Self::Sqlite => Database::sqlite().await.into(),
         }
     }
 
@@ -63,6 +76,8 @@ impl fmt::Display for Backend {
             Self::Memory => "memory",
             Self::Redis => "Redis",
             Self::Postgres => "PostgreSQL",
+            Self::Cluster => "Redis Cluster",
+            Self::MariaDb => "MariaDB",
             Self::Sqlite => "SQLite",
         })
     }

@@ -18,6 +18,7 @@ mod orders;
 #[allow(dead_code, reason = "the tests use the rest")]
 mod support {
     pub mod certificates;
+    pub mod cluster;
     pub mod database;
     pub mod process;
     pub mod redis;

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
+use super::redis::{Redis, Replicated, wait_until};
 use crate::certificates::Transport;
 use crate::process::free_port;
-use super::redis::{Redis, Replicated, wait_until};
 
 const SLOTS: usize = 16384;
 

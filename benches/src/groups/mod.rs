@@ -22,6 +22,7 @@ pub const ALL: &[Group] = &[
     Group { name: "retry", tables: retry::tables },
     Group { name: "duplicate", tables: duplicate::tables },
     Group { name: "wide/calls", tables: wide::calls::tables },
+    Group { name: "wide/strategies", tables: wide::strategies::tables },
     Group { name: "wide/crowds", tables: wide::crowds::tables },
     Group { name: "wide/growth", tables: wide::growth::tables },
 ];

@@ -2,9 +2,13 @@
 
 use std::collections::HashMap;
 
+use axum::http::Request;
+use axum::{Extension, Router};
+use idem_runtime::http::IdempotencyLayer;
 use idem_runtime::{Error, Idem, Token, idempotent, key, quota};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tower::ServiceExt;
 
 use crate::backend::Backend;
 use crate::contenders::idem::{charge, charge_then};
@@ -21,13 +25,14 @@ pub fn tables(scale: Scale) -> Vec<Table> {
 fn table(backend: Backend, scale: Scale) -> Table {
     let many = scale.of(match backend {
         Backend::Memory => 200_000,
-        Backend::Redis => 5000,
-        Backend::Postgres | Backend::Sqlite => 500,
+        Backend::Redis | Backend::Cluster => 5000,
+        Backend::Postgres | Backend::MariaDb | Backend::Sqlite => 500,
     });
     let (some, few) = (many.min(scale.of(5000)), (many / 10).clamp(1, scale.of(200)));
     let mut rows = vec![
         Row::new("attribute").trial(backend.host(profile(many, async |order| charge(order).await.unwrap()))),
         Row::new("plain call").trial(backend.host(profile(many, async |order| plain(order).await.unwrap()))),
+        Row::new("HTTP layer, with axum").trial(backend.host(over_http(many))),
         Row::new("token, issued").trial(backend.host(issue_tokens(many))),
         Row::new("token, spent").trial(backend.host(spend_tokens(many))),
         Row::new("with a quota").trial(backend.host(profile(many, async |order| metered(order).await.unwrap()))),
@@ -59,6 +64,17 @@ async fn plain(order: Order) -> Result<Receipt, Error> {
 #[quota(name = "charges", key = "{order.number}", limit = 2, per = "1d")]
 async fn metered(order: Order) -> Result<Receipt, Error> {
     Ok(order.fulfil())
+}
+
+async fn over_http(calls: usize) -> Vec<Figure> {
+    let handler = async |Extension(order): Extension<Order>| order.fulfil().number.to_string();
+    let app = Router::new().fallback(handler).layer(IdempotencyLayer::single_caller(Idem::current().unwrap()));
+    let app: &Router = Box::leak(Box::new(app.with_state(())));
+    profile(calls, move |order: Order| async move {
+        let request = Request::post("/orders").header("idempotency-key", order.key).extension(order);
+        assert!(app.clone().oneshot(request.body(String::new()).unwrap()).await.unwrap().status().is_success());
+    })
+    .await
 }
 
 async fn poll(calls: usize) -> Vec<Figure> {

@@ -13,15 +13,20 @@ use crate::orders::Orders;
 const SETTLE: Duration = Duration::from_millis(300);
 
 pub fn tables(scale: Scale) -> Vec<Table> {
-    let (waiters, in_flight) = (scale.of(10_000), scale.of(100_000));
+    let waiters = scale.of(10_000);
     let rows = |backend: Backend| {
+        // PostgreSQL does not answer 100,000 claims within the store's timeout.
+        let in_flight = scale.of(if matches!(backend, Backend::Postgres) { 10_000 } else { 100_000 });
         let row = |what, calls, keys| {
             Row::on_threads(2, format!("{backend}, {} {what}", grouped(calls))).trial(backend.host(crowd(calls, keys)))
         };
         [row("waiters on one key", waiters, 1), row("calls in flight", in_flight, in_flight)]
     };
     let title = "Crowds on two threads: from the end of the bodies until each call returns";
-    vec![Table::new(title, [Backend::Memory, Backend::Redis].into_iter().flat_map(rows))]
+    vec![Table::new(
+        title,
+        [Backend::Memory, Backend::Redis, Backend::Cluster, Backend::Postgres].into_iter().flat_map(rows),
+    )]
 }
 
 async fn crowd(calls: usize, keys: usize) -> Vec<Figure> {

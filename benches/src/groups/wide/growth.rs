@@ -10,8 +10,8 @@ use crate::orders::{Order, Orders, Receipt};
 
 /// Lasting keys that are replayed while the others expire, enough to reach every part of the store.
 const PROBES: usize = 4096;
-/// For the store to notice the last expiry: it sweeps a million records a second.
-const GRACE_MILLIS: usize = 12_000;
+/// For the store to notice the last expiry: it sweeps three million records a second.
+const GRACE_MILLIS: usize = 6000;
 
 pub fn tables(scale: Scale) -> Vec<Table> {
     let keys = scale.of(10_000_000);

@@ -3,3 +3,4 @@
 pub mod calls;
 pub mod crowds;
 pub mod growth;
+pub mod strategies;

@@ -22,9 +22,12 @@ impl Index {
     /// An entry's share of the table, on average.
     pub const ENTRY_SIZE: usize = 2 * size_of::<Option<Slot>>();
 
-    /// An index that has room for `count` entries, and for some more.
-    pub fn with_room(count: usize) -> Self {
-        Self { slots: vec![None; (count * 3 / 2 + 4).next_power_of_two()], len: 0 }
+    /// Empties the index, and leaves it room for `count` entries and some more.
+    pub fn clear(&mut self, count: usize) {
+        self.slots.clear();
+        self.slots.resize((count * 3 / 2 + 4).next_power_of_two(), None);
+        self.slots.shrink_to_fit();
+        self.len = 0;
     }
 
     /// The start that has `hash` and that `is_it` accepts.
@@ -48,7 +51,8 @@ impl Index {
 
     #[cold]
     fn grow(&mut self) {
-        let old = std::mem::replace(self, Self::with_room(self.len));
+        let old = std::mem::take(self);
+        self.clear(old.len);
         for slot in old.slots.into_iter().flatten() {
             self.set(slot.hash, None, slot.start);
         }

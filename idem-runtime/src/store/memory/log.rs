@@ -50,8 +50,13 @@ impl Log {
     }
 
     #[inline]
+    fn hash(&self, id: CallId) -> NonZeroU32 {
+        self.hasher.hash_one(id) as u32 | NonZeroU32::MIN
+    }
+
+    #[inline]
     fn find(&self, id: CallId) -> (NonZeroU32, Option<u32>) {
-        let hash = self.hasher.hash_one(id) as u32 | NonZeroU32::MIN;
+        let hash = self.hash(id);
         (hash, self.index.get(hash, |start| self.bytes[start as usize..].first_chunk() == Some(id.as_bytes())))
     }
 
@@ -124,17 +129,24 @@ impl Log {
         next
     }
 
+    /// Works in place: an allocator gives the end of a large block back to the system, where it may keep a freed one.
     #[cold]
     fn compact(&mut self) {
-        let (bytes, index) = (Vec::with_capacity(self.bytes.len() - self.garbage), Index::with_room(self.len));
-        let (old, mut start) = (std::mem::replace(self, Self { bytes, index, ..Self::default() }), 0);
-        while start < old.bytes.len() {
-            let logged = old.read(start);
+        self.index.clear(self.len);
+        let (mut start, mut end) = (0, 0);
+        while start < self.bytes.len() {
+            let logged = self.read(start);
+            let size = logged.size();
             if logged.expires > Millis::ZERO {
-                self.put(logged.id, logged.record, logged.expires);
+                self.index.set(self.hash(logged.id), None, end as u32);
+                self.bytes.copy_within(start..start + size, end);
+                end += size;
             }
-            start += logged.size();
+            start += size;
         }
+        self.bytes.truncate(end);
+        self.bytes.shrink_to_fit();
+        self.garbage = 0;
     }
 
     pub fn len(&self) -> usize {

@@ -46,7 +46,12 @@ async fn shortcut<DB: Driver>(table: &mut Table<'_, DB>, job: &Job) -> Result<Op
             Expect::Nothing if table.insert(DB::DIALECT.insert_new, write, Millis::ZERO).await? => Some(WRITTEN),
             Expect::Nothing => table.read(write.id(), "").await?.map(|live| Answer::Found(Some(live))),
             Expect::PrefixOrNothing(prefix) => table.replace(write, prefix).await?.then_some(WRITTEN),
-            Expect::Prefix(_) => None,
+            expect @ Expect::Prefix(prefix) => match table.read(write.id(), "").await? {
+                Some(live) if expect.is_met_by(Some(&live.record)) => {
+                    table.replace_live(write, prefix).await?.then_some(Answer::Written { replaced: live.remaining })
+                }
+                other => Some(Answer::Found(other)),
+            },
         },
         Job::Tally(_) => None,
     })

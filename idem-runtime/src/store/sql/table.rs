@@ -106,6 +106,11 @@ impl<DB: Driver> Table<'_, DB> {
         self.swap(REPLACE, write, prefix).await
     }
 
+    /// The same, unless the record has expired.
+    pub async fn replace_live(&mut self, write: &Write, prefix: &[u8]) -> Result<bool, Failed> {
+        self.swap(&[REPLACE, " AND expires_at > {now}"].concat(), write, prefix).await
+    }
+
     /// The same, where `prefix` is that of a claim which this transaction has made.
     pub async fn complete(&mut self, write: &Write, prefix: &[u8]) -> Result<bool, Failed> {
         self.swap(DB::DIALECT.complete, write, prefix).await
