@@ -13,6 +13,13 @@ use tokio::sync::mpsc;
 
 pub(super) type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
+/// Nearly every body is one chunk, which then needs no list and no copy.
+pub(super) type Chunks = smallvec::SmallVec<[Bytes; 1]>;
+
+pub(super) fn join(chunks: Chunks) -> Bytes {
+    chunks.into_inner().map_or_else(|chunks| chunks.concat().into(), |[only]| only)
+}
+
 /// Bytes that the layer holds, and then whatever is still to come.
 #[derive(Default)]
 pub struct Body {

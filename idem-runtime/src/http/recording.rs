@@ -1,5 +1,6 @@
 //! A response on its way to both the first caller and the store.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -11,11 +12,10 @@ use http_body::{Body as _, Frame};
 use http_body_util::BodyExt;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 use serde_bytes::{ByteBuf, Bytes as Raw};
-use smallvec::SmallVec;
 use tokio::sync::oneshot;
 
 use super::IDEMPOTENT_REPLAYED;
-use super::body::{Body, BoxError, Relay};
+use super::body::{self, Body, BoxError, Chunks, Relay};
 
 /// The result of a handler, as the engine stores and replays it.
 pub(super) struct Recording {
@@ -26,9 +26,9 @@ pub(super) struct Recording {
     delivery: Delivery,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Content {
-    chunks: SmallVec<[Bytes; 1]>,
+    chunks: Chunks,
     size: usize,
     trailers: Option<Box<HeaderMap>>,
 }
@@ -59,7 +59,7 @@ impl Recording {
         let failure = loop {
             match body.frame().now_or_never() {
                 Some(None) => return Self { head, content: Some(content), delivery: Delivery::Whole },
-                Some(Some(Ok(frame))) => drop(content.add(frame)),
+                Some(Some(Ok(frame))) => content.add(frame),
                 Some(Some(Err(error))) => break Some(error),
                 None => break None,
             }
@@ -68,7 +68,7 @@ impl Recording {
             }
         };
         let (mut relay, relayed) = Body::relay();
-        relay.send(content.to_body());
+        relay.send(content.clone().into_body());
         _ = early.send(Response::from_parts((*head).clone(), relayed));
         let ending = match failure {
             Some(error) => Ok(Err(error)),
@@ -90,7 +90,7 @@ impl Recording {
             self.head.headers.insert(IDEMPOTENT_REPLAYED, HeaderValue::from_static("true"));
         }
         let body = match self.delivery {
-            Delivery::Whole => self.content.unwrap_or_default().to_body(),
+            Delivery::Whole => self.content.unwrap_or_default().into_body(),
             Delivery::Untouched(body) => body,
             Delivery::Relayed(_) => return None,
         };
@@ -99,37 +99,28 @@ impl Recording {
 }
 
 impl Content {
-    /// Keeps `frame`, and returns it as a body.
-    fn add(&mut self, frame: Frame<Bytes>) -> Body {
+    fn add(&mut self, frame: Frame<Bytes>) {
         // Even an empty frame counts, so that no stream can go on for ever.
         self.size += frame.data_ref().map_or(0, Bytes::len).max(1);
         match frame.into_data() {
-            Ok(data) => {
-                self.chunks.push(data.clone());
-                data.into()
-            }
-            Err(frame) => {
-                self.trailers = frame.into_trailers().ok().map(Box::new);
-                Body::whole(Bytes::new(), self.trailers.clone())
-            }
+            Ok(data) => self.chunks.push(data),
+            Err(frame) => self.trailers = frame.into_trailers().ok().map(Box::new),
         }
     }
 
     /// Passes frames on and keeps them, and tells whether the body ended within `limit`.
     async fn pump(&mut self, body: &mut Body, relay: &Relay, limit: usize) -> Result<bool, BoxError> {
         while self.size <= limit {
-            let Some(frame) = body.frame().await else { return Ok(true) };
-            relay.send(self.add(frame?));
+            let Some(frame) = body.frame().await.transpose()? else { return Ok(true) };
+            let trailers = frame.trailers_ref().cloned().map(Box::new);
+            relay.send(Body::whole(frame.data_ref().cloned().unwrap_or_default(), trailers));
+            self.add(frame);
         }
         Ok(false)
     }
 
-    fn data(&self) -> Bytes {
-        if let [only] = &self.chunks[..] { only.clone() } else { self.chunks.concat().into() }
-    }
-
-    fn to_body(&self) -> Body {
-        Body::whole(self.data(), self.trailers.clone())
+    fn into_body(self) -> Body {
+        Body::whole(body::join(self.chunks), self.trailers)
     }
 }
 
@@ -138,8 +129,8 @@ struct Lasting<'a>(&'a HeaderMap);
 
 impl Serialize for Lasting<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let listed =
-            || self.0.get_all(header::CONNECTION).iter().flat_map(|list| list.as_bytes().split(|&byte| byte == b','));
+        let connection = self.0.get_all(header::CONNECTION);
+        let listed = || connection.iter().flat_map(|list| list.as_bytes().split(|&byte| byte == b','));
         let is_lasting = |name: &HeaderName| {
             !matches!(
                 name.as_str(),
@@ -164,7 +155,8 @@ impl Serialize for Recording {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let content = self.content.as_ref().ok_or_else(|| ser::Error::custom("the body cannot be stored"))?;
         let (headers, trailers) = (Lasting(&self.head.headers), content.trailers.as_deref().map(Lasting));
-        (self.head.status.as_u16(), headers, Raw::new(&content.data()), trailers).serialize(serializer)
+        let data = if let [only] = &content.chunks[..] { Cow::from(&only[..]) } else { content.chunks.concat().into() };
+        (self.head.status.as_u16(), headers, Raw::new(&data), trailers).serialize(serializer)
     }
 }
 

@@ -5,7 +5,7 @@ use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
-use bytes::Bytes;
+use bytes::{Buf, Bytes};
 use futures_util::future::BoxFuture;
 use http::request::Parts;
 use http::{Request, Response, StatusCode};
@@ -13,7 +13,7 @@ use http_body_util::{BodyExt, LengthLimitError, Limited};
 use tokio::sync::oneshot;
 use tower_service::Service;
 
-use super::body::{Body, BoxError};
+use super::body::{self, Body, BoxError, Chunks};
 use super::problem::Problem;
 use super::recording::{Limits, Recording};
 use super::{Disposition, IdempotencyLayer, Settings};
@@ -147,11 +147,17 @@ impl Settings {
         if body.size_hint().lower() > limit as u64 {
             return Err(too_large());
         }
-        match pin!(Limited::new(body, limit)).collect().await {
-            Ok(collected) => Ok(collected.to_bytes()),
-            Err(error) if error.is::<LengthLimitError>() => Err(too_large()),
-            Err(_) => Err(Problem::bad_request("unreadable_body", "the request's body broke off; send it again")),
+        let (mut body, mut chunks) = (pin!(Limited::new(body, limit)), Chunks::new());
+        while let Some(frame) = body.frame().await {
+            match frame {
+                Ok(frame) => chunks.extend(frame.into_data().map(|mut data| data.copy_to_bytes(data.remaining()))),
+                Err(error) if error.is::<LengthLimitError>() => return Err(too_large()),
+                Err(_) => {
+                    return Err(Problem::bad_request("unreadable_body", "the request's body broke off; send it again"));
+                }
+            }
         }
+        Ok(body::join(chunks))
     }
 }
 

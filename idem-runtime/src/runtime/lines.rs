@@ -101,7 +101,7 @@ impl<'a> Place<'a> {
         }
         let shortest_wait = self.idem.clock().now()
             - self.watching_since.unwrap_or_else(|| Millis(self.line.last_arrival.load(SeqCst)));
-        (shortest_wait / 12).clamp(Millis(4), Millis::secs(1)).min(lease).into()
+        (shortest_wait / 16).clamp(Millis(4), Millis::secs(1)).min(lease).into()
     }
 }
 
