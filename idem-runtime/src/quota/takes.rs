@@ -3,6 +3,8 @@
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 use super::{Charge, Quota};
 use crate::error::{Error, ErrorKind};
 use crate::event::Decision;
@@ -15,7 +17,7 @@ use crate::store::{Tally, Usage};
 /// Quotas that one call takes from, all or nothing. [`Quota::and`] starts such a list.
 #[derive(Clone, Debug, Default)]
 #[must_use = "quotas do nothing until they are run"]
-pub struct Quotas(Option<Arc<Result<Vec<Charge>, Unusable>>>);
+pub struct Quotas(Option<Arc<Result<SmallVec<[Charge; 1]>, Unusable>>>);
 
 /// Why a quota refuses every call, and the runtime whose observer hears of that.
 #[derive(Clone, Debug)]
@@ -27,7 +29,7 @@ struct Unusable {
 impl Quotas {
     /// Adds `quota`.
     pub fn and(self, quota: Quota) -> Self {
-        let charges = self.0.map_or(Ok(Vec::new()), Arc::unwrap_or_clone).and_then(|mut charges| {
+        let charges = self.0.map_or(Ok(SmallVec::new()), Arc::unwrap_or_clone).and_then(|mut charges| {
             charges.push(quota.charge().map_err(|error| Unusable { idem: quota.idem, error })?);
             // A caller who is over their own limit then never holds a unit of everybody's, even for a moment.
             charges.sort_by_key(|charge| charge.is_global);

@@ -177,7 +177,9 @@ impl Tally {
             (Step::Take, None) => {
                 let fits = used.saturating_add(self.cost) <= self.limit;
                 used += if fits { self.cost } else { 0 };
-                let entry = Entry { kind: if fits { GRANTED } else { DENIED }, used, ..before };
+                // All grants of a window are alike, which saves Lua a string for each.
+                let entry =
+                    if fits { Entry { kind: GRANTED, used: 0, ..before } } else { Entry { kind: DENIED, ..before } };
                 records.push(entry.stored(self.ledger, LONGEST_DELAY));
                 entry
             }

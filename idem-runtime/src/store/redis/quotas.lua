@@ -7,7 +7,8 @@
 local TAKE, GIVE_BACK = 84, 66
 local COUNTER, GRANTED, DENIED, GIVEN_BACK = 67, 71, 78, 85
 local ENTRY, STEP, FIELD_SIZE, STEP_SIZE = '>BBI8I8', '>BI8I8I8I8I8', 12, 53
-local pack, unpack_as = struct.pack, struct.unpack
+local STEP_START = '>BI8I8'
+local sub, pack, unpack_as = string.sub, struct.pack, struct.unpack
 
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
@@ -31,30 +32,34 @@ end
 local function run(key, page, counter, steps, fields)
   local ledger, first, updates, recent, gives_back = redis.call('HMGET', page, unpack(fields)), #answers, {}, {}, false
   local before, ends, length = current(counter, steps)
-  local used = before
-  for i, field in ipairs(fields) do
-    local step, limit, cost, _, _, granted_until = unpack_as(STEP, steps, (i - 1) * STEP_SIZE + FIELD_SIZE + 1)
-    local earlier, kind = recent[field] or ledger[i], nil
-    if is_corrupt(earlier) then
+  local used, count, grant = before, 0, pack(ENTRY, 1, GRANTED, 0, ends)
+  for i = 1, #fields do
+    local field, at = fields[i], (i - 1) * STEP_SIZE + FIELD_SIZE + 1
+    local step, limit, cost = unpack_as(STEP_START, steps, at)
+    local earlier, entry = recent[field] or ledger[i], nil
+    if earlier and is_corrupt(earlier) then
       earlier = ''
     elseif step == TAKE and not earlier then
-      kind = used + cost <= limit and GRANTED or DENIED
-      used = kind == GRANTED and used + cost or used
+      if used + cost <= limit then
+        used, entry = used + cost, grant
+      else
+        entry = pack(ENTRY, 1, DENIED, used, ends)
+      end
     elseif step == GIVE_BACK then
+      local granted_until = select(6, unpack_as(STEP, steps, at))
       if earlier then
         local _, was, _, its_end = unpack_as(ENTRY, earlier)
         granted_until = was == GRANTED and its_end
       end
-      kind, used, gives_back = GIVEN_BACK, granted_until == ends and math.max(used - cost, 0) or used, true
+      used, gives_back = granted_until == ends and math.max(used - cost, 0) or used, true
+      entry = pack(ENTRY, 1, GIVEN_BACK, used, ends)
     end
-    local entry = not kind and earlier or pack(ENTRY, 1, kind or COUNTER, used, ends)
-    if kind then
-      local count = #updates
-      recent[field], updates[count + 1], updates[count + 2] = entry, field, entry
+    if entry then
+      recent[field], updates[count + 1], updates[count + 2], count = entry, field, entry, count + 2
     end
-    answers[first + i] = entry
+    answers[first + i] = entry or earlier or pack(ENTRY, 1, COUNTER, used, ends)
   end
-  if #updates == 0 then
+  if count == 0 then
     return
   end
   -- A full server takes no new units, but must not lose those that come back.
@@ -75,7 +80,7 @@ end
 for r = 1, #KEYS / 2 do
   local key, steps, fields = KEYS[2 * r - 1], ARGV[r + 2], {}
   for i = 1, #steps / STEP_SIZE do
-    fields[i] = string.sub(steps, (i - 1) * STEP_SIZE + 1, (i - 1) * STEP_SIZE + FIELD_SIZE)
+    fields[i] = sub(steps, (i - 1) * STEP_SIZE + 1, (i - 1) * STEP_SIZE + FIELD_SIZE)
   end
   local counter = written[key] or stored[2 * r - 1]
   if is_corrupt(counter) then
