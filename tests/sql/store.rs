@@ -94,3 +94,13 @@ async fn a_store_takes_the_longest_timeout<C: Db>(shop: &Shop<C>) {
     pay(&Idem::builder().store(store), 1, effect(&mut shop.connect().await, 1)).await.unwrap();
     assert_eq!(shop.rows().await, (1, 1));
 }
+
+#[tokio::test]
+async fn a_store_stays_on_the_one_connection_that_has_a_private_database() {
+    let options = sqlx::sqlite::SqliteConnectOptions::new();
+    let pool = sqlx::pool::PoolOptions::new().max_connections(1).connect_with(options).await.unwrap();
+    let runtime = Idem::builder().store_timeout(PATIENCE).pool::<sqlx::Sqlite>(pool).await.unwrap();
+    for run in 0..20 {
+        assert_eq!(pay(&runtime, 1, async { Ok(run) }).await, Ok(0));
+    }
+}

@@ -88,3 +88,15 @@ async fn a_call_from_inside_its_own_body_is_refused_at_once<C: Db>(shop: &Shop<C
     outer.await.unwrap();
     assert_eq!(shop.rows().await, (1, 1));
 }
+
+on_databases!(replays_that_will_not_wait_do_not_stand_in_each_others_way);
+async fn replays_that_will_not_wait_do_not_stand_in_each_others_way<C: Db>(shop: &Shop<C>) {
+    let original = place(&mut shop.connect().await, 1).await;
+    let replays = (0..8).map(async |_| {
+        let db = &mut shop.connect().await;
+        for _ in 0..50 {
+            assert_eq!(make(db, placing(1).wait(Duration::ZERO)).await, original);
+        }
+    });
+    join_all(replays).await;
+}

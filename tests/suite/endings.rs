@@ -142,6 +142,20 @@ async fn a_result_that_will_not_encode_is_returned_and_says_done(_: &Backend) {
     assert_eq!(duplicate_of(3, chain(257)).await, Err(Refused(AlreadyDone)));
 }
 
+on_every_store!(a_type_that_decodes_from_anything_is_not_replayed_from_nothing);
+async fn a_type_that_decodes_from_anything_is_not_replayed_from_nothing(_: &Backend) {
+    #[derive(Clone, Debug, PartialEq, Serialize)]
+    struct Lenient(String);
+
+    impl<'de> Deserialize<'de> for Lenient {
+        fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+            Ok(Self(String::deserialize(deserializer).unwrap_or_default()))
+        }
+    }
+
+    assert_eq!(duplicate_of(1, Lenient("x".repeat(2 << 20))).await, Err(Refused(AlreadyDone)));
+}
+
 on_every_store!(a_final_error_that_will_not_encode_is_still_a_failure);
 async fn a_final_error_that_will_not_encode_is_still_a_failure(_: &Backend) {
     let effect = Effect::failing([Refused(Config)]);

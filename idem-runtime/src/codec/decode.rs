@@ -11,6 +11,10 @@ type Decoded<T> = Result<T, CodecError>;
 /// Reads the one value that `input` holds.
 #[inline]
 pub(crate) fn decode<'de, T: Deserialize<'de>>(input: &'de [u8]) -> Decoded<T> {
+    // That stands for a value which could not be stored, and a type that falls back on errors must not make one up.
+    if input.is_empty() {
+        return Err(CodecError::Damaged);
+    }
     let mut decoder = Decoder { input, depth: 0 };
     let value = T::deserialize(&mut decoder)?;
     if decoder.input.is_empty() { Ok(value) } else { Err(CodecError::Damaged) }

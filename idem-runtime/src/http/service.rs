@@ -150,7 +150,10 @@ impl Settings {
         let (mut body, mut chunks) = (pin!(Limited::new(body, limit)), Chunks::new());
         while let Some(frame) = body.frame().await {
             match frame {
-                Ok(frame) => chunks.extend(frame.into_data().map(|mut data| data.copy_to_bytes(data.remaining()))),
+                Ok(frame) => {
+                    let data = frame.into_data().ok().filter(Buf::has_remaining);
+                    chunks.extend(data.map(|mut data| data.copy_to_bytes(data.remaining())));
+                }
                 Err(error) if error.is::<LengthLimitError>() => return Err(too_large()),
                 Err(_) => {
                     return Err(Problem::bad_request("unreadable_body", "the request's body broke off; send it again"));

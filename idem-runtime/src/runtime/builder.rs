@@ -149,8 +149,8 @@ impl Builder {
 
     /// Keeps records in the database behind a pool of yours, and creates their table if it is missing.
     ///
-    /// The pool must belong to a tokio runtime that lasts as long as the `Idem`. While it has no idle connection,
-    /// the store uses up to two further ones with the same settings. So leases and quotas never wait for a connection
+    /// The pool must belong to a tokio runtime that lasts as long as the `Idem`. While all its connections are in use,
+    /// the store takes up to two further ones with the same settings. So leases and quotas never wait for a connection
     /// that their own call holds.
     #[cfg(feature = "sql")]
     pub async fn pool<DB: store::sql::driver::Database>(self, pool: sqlx::Pool<DB>) -> Result<Idem, Error> {

@@ -108,12 +108,11 @@ impl<'a> Place<'a> {
 impl Drop for Place<'_> {
     fn drop(&mut self) {
         let mut lines = self.idem.0.lines.by_id.of(self.id);
-        match lines.get_mut(&self.id) {
-            Some((_, length @ 2..)) => *length -= 1,
-            _ => {
-                lines.remove(&self.id);
-                self.idem.0.lines.count.fetch_sub(1, SeqCst);
-            }
+        if let Some((_, length @ 2..)) = lines.get_mut(&self.id) {
+            *length -= 1;
+        } else {
+            lines.remove(&self.id);
+            self.idem.0.lines.count.fetch_sub(1, SeqCst);
         }
         if lines.is_empty() {
             lines.shrink_to_fit();

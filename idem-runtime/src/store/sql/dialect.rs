@@ -204,7 +204,8 @@ pub(super) const MYSQL: Dialect = Dialect {
     begin: "BEGIN",
     begin_batch: "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; BEGIN",
     for_update: "FOR UPDATE",
-    committed: "FOR UPDATE SKIP LOCKED",
+    // MySQL reads the first comment, and MariaDB the second.
+    committed: "/*!80001 FOR SHARE */ /*M! LOCK IN SHARE MODE */ SKIP LOCKED",
     insert_new: "INSERT IGNORE INTO idem_records VALUES (?, ?, {now} + ?)",
     claim: "INSERT INTO idem_records VALUES (?, ?, {now} + ?) ON DUPLICATE KEY UPDATE \
             record = IF(expires_at <= {now}, VALUES(record), record), \

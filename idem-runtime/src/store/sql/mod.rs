@@ -23,6 +23,8 @@ use crate::error::{Error, StoreError};
 use crate::time::{Clock, Millis};
 
 const PURGE_EVERY: Duration = Duration::from_mins(1);
+/// How long to wait for a connection of the user's pool that looked free, and that somebody else may have taken.
+const POOL_PATIENCE: Duration = Duration::from_millis(250);
 
 /// Records in the table `idem_records`, which it creates if it is missing and purges by itself.
 ///
@@ -53,7 +55,7 @@ impl SqlStore {
         let first = within(timeout, async { options.connect().await.map_err(Failed::of::<DB>) })
             .await
             .map_err(|error| error.while_doing(format_args!("cannot connect to {}", DB::NAME)))?;
-        let link = SqlLink::<DB> { pool: own_pool(options, timeout), spare: None, timeout };
+        let link = SqlLink::<DB> { pool: own_pool(options, timeout), is_users: false, spare: None, timeout };
         // An SQLite database in memory lasts only while some connection is open.
         let store = Self::open(link).await;
         _ = tokio::time::timeout(timeout, first.close()).await;
@@ -64,17 +66,21 @@ impl SqlStore {
     pub async fn on_pool<DB: Database>(pool: Pool<DB>, timeout: Duration) -> Result<Self, Error> {
         let options = pool.options().clone().min_connections(0).max_connections(2);
         let spare = Some(options.connect_lazy_with((*pool.connect_options()).clone()));
-        Self::open(SqlLink { pool, spare, timeout }).await
+        Self::open(SqlLink { pool, is_users: true, spare, timeout }).await
     }
 
-    async fn open<DB: Driver>(link: SqlLink<DB>) -> Result<Self, Error> {
+    async fn open<DB: Driver>(mut link: SqlLink<DB>) -> Result<Self, Error> {
         let file = within(link.timeout, async {
-            let mut connection = link.acquire().await.map_err(Failed::of::<DB>)?;
+            let mut connection = link.pool.acquire().await.map_err(Failed::of::<DB>)?;
             let mut table = Table::<DB>(&mut connection);
             table.migrate().await?;
             table.file().await
         });
         let file = file.await?.map(Arc::from);
+        if DB::DIALECT.file.is_some() && file.is_none() {
+            // To another connection, a database in memory can be another database.
+            link.spare = None;
+        }
         let link = Arc::new(link);
         background::start(&Clock::System, purge(Arc::downgrade(&link)));
         Ok(Self { lanes: Arc::new(Lanes::new(link)), file })
@@ -83,6 +89,7 @@ impl SqlStore {
 
 struct SqlLink<DB: Driver> {
     pool: Pool<DB>,
+    is_users: bool,
     /// Set beside a user's pool, all of whose connections may be held by bodies that need their leases renewed, or by
     /// transactions that wait for their quotas.
     spare: Option<Pool<DB>>,
@@ -102,8 +109,8 @@ async fn within<T>(timeout: Duration, work: impl Future<Output = Result<T, Faile
 impl<DB: Driver> Link for SqlLink<DB> {
     fn sibling(&self) -> Self {
         let own = || own_pool((*self.pool.connect_options()).clone(), self.timeout);
-        let pool = if self.spare.is_none() { own() } else { self.pool.clone() };
-        Self { pool, spare: self.spare.clone(), timeout: self.timeout }
+        let pool = if self.is_users { self.pool.clone() } else { own() };
+        Self { pool, spare: self.spare.clone(), ..*self }
     }
 
     /// Sends `jobs` again after a deadlock or a stale connection. Every step is safe to apply twice.
@@ -127,16 +134,15 @@ impl<DB: Driver> Link for SqlLink<DB> {
 }
 
 impl<DB: Driver> SqlLink<DB> {
-    /// Never waits for a connection of the user's.
+    /// Does not queue for a connection of the user's.
     async fn acquire(&self) -> sqlx::Result<PoolConnection<DB>> {
-        let Some(spare) = self.spare.as_ref().filter(|_| !self.pool.is_closed()) else {
-            return self.pool.acquire().await;
-        };
-        if let Some(idle) = self.pool.try_acquire() {
-            return Ok(idle);
+        let Self { pool, spare: Some(spare), .. } = self else { return self.pool.acquire().await };
+        let has_room = pool.num_idle() > 0 || pool.size() < pool.options().get_max_connections();
+        if has_room && let Ok(acquired) = tokio::time::timeout(POOL_PATIENCE, pool.acquire()).await {
+            return acquired;
         }
         // The user may have changed the password since.
-        spare.set_connect_options((*self.pool.connect_options()).clone());
+        spare.set_connect_options((*pool.connect_options()).clone());
         spare.acquire().await
     }
 
