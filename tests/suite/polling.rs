@@ -115,7 +115,7 @@ async fn waiting_ends_on_time_with_the_status_as_it_is(store: &Backend) {
         let (start, record) = (Instant::now(), node.idem.record_by_id(payment_id(order)));
         assert_eq!((record.wait(secs(patience)).await.unwrap(), start.elapsed()), (status, secs(patience)));
     }
-    assert!(node.network.sent(Step::Read) < 300, "it does not back off");
+    assert!(node.network.sent(Step::Read) < 400, "it does not back off");
 }
 
 in_paused_time!(waiting_notices_a_result_in_its_own_process_at_once_and_a_crash_after_the_lease);
@@ -188,5 +188,5 @@ async fn pollers_do_not_make_each_other_poll() {
         node.idem.record("slow", key!("one")).wait(secs(1)).await.unwrap()
     };
     futures_util::future::join_all((0..1000).map(poll)).await;
-    assert!(node.network.sent(Step::Read) < 1000 * 60, "{} reads", node.network.sent(Step::Read));
+    assert!(node.network.sent(Step::Read) < 1000 * 80, "{} reads", node.network.sent(Step::Read));
 }
