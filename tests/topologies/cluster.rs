@@ -93,6 +93,8 @@ async fn a_take_waits_for_its_slot_to_arrive_and_the_count_moves_with_it() {
     let mut cluster = Cluster::start(Plain, 2, 0, &[]);
     let shop = Shop::at(&cluster.url()).await;
     shop.win(1).await.unwrap();
+    // Only a take whose page of the ledger is new has to wait, and pages turn every 64 ms.
+    tokio::time::sleep(std::time::Duration::from_millis(200)).await;
     let key = cluster.nodes().find_map(|node| node.run::<Option<String>>(&["RANDOMKEY"])).unwrap();
     let slot = slot_of(&cluster, &key);
     let to = 1 - cluster.shard_of(slot);
