@@ -119,7 +119,8 @@ impl Redis {
 
     /// Makes it a replica of `primary`, and waits until it is in step.
     pub fn follow(&self, primary: &Self) {
-        self.run::<()>(&["REPLICAOF", "127.0.0.1", &primary.public_port.to_string()]);
+        let command = ["REPLICAOF", "127.0.0.1", &primary.public_port.to_string()];
+        wait_until("a server has loaded its data", || self.try_run::<()>(&command).is_ok());
         self.wait_until_following(primary);
     }
 
