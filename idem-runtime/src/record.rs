@@ -166,7 +166,7 @@ impl Record {
         error: impl FnOnce(&'a [u8]) -> Result<E, CodecError>,
     ) -> Result<Result<T, E>, Error> {
         match self.meaning() {
-            Meaning::Done(bytes) => value(bytes).map(Ok).map_err(|flaw| undecodable(bytes, flaw)),
+            Meaning::Done(bytes) => value(bytes).map(Ok).map_err(undecodable),
             // Not `AlreadyDone`, which callers take for success.
             Meaning::Failed(bytes) => error(bytes).map(Err).map_err(|_| {
                 let message = "this key's call failed for good, with an error that cannot be replayed; use a new key";
@@ -178,8 +178,8 @@ impl Record {
 }
 
 /// The error for a stored value that does not decode.
-pub(crate) fn undecodable(bytes: &[u8], flaw: CodecError) -> Error {
-    if bytes.is_empty() {
+pub(crate) fn undecodable(flaw: CodecError) -> Error {
+    if flaw == CodecError::Empty {
         return ErrorKind::AlreadyDone.into();
     }
     let message = format!("this was already done, and its result cannot be read because {flaw}; do not repeat it");

@@ -50,7 +50,7 @@ pub struct Value(Vec<u8>);
 impl Value {
     /// Reads it as a `T`. One that is empty or of another type is an [`AlreadyDone`](ErrorKind::AlreadyDone) error.
     pub fn decode<T: DeserializeOwned>(&self) -> Result<T, Error> {
-        codec::decode(&self.0).map_err(|flaw| record::undecodable(&self.0, flaw))
+        codec::decode(&self.0).map_err(record::undecodable)
     }
 }
 

@@ -11,9 +11,9 @@ type Decoded<T> = Result<T, CodecError>;
 /// Reads the one value that `input` holds.
 #[inline]
 pub(crate) fn decode<'de, T: Deserialize<'de>>(input: &'de [u8]) -> Decoded<T> {
-    // That stands for a value which could not be stored, and a type that falls back on errors must not make one up.
+    // A type that falls back on errors must not make a value out of nothing.
     if input.is_empty() {
-        return Err(CodecError::Damaged);
+        return Err(CodecError::Empty);
     }
     let mut decoder = Decoder { input, depth: 0 };
     let value = T::deserialize(&mut decoder)?;

@@ -31,6 +31,8 @@ const RAW_JSON: [&str; 2] = ["$serde_json::private::RawValue", "$serde_json::pri
 pub enum CodecError {
     TooDeep,
     TooLarge,
+    /// There are no bytes, which stands for a value that could not be stored.
+    Empty,
     Damaged,
     Rejected,
 }
@@ -40,6 +42,7 @@ impl fmt::Display for CodecError {
         match self {
             Self::TooDeep => write!(f, "it nests more than {MAX_DEPTH} levels deep"),
             Self::TooLarge => f.write_str("it is over the size limit"),
+            Self::Empty => f.write_str("it was not stored"),
             Self::Damaged => f.write_str("its bytes are damaged"),
             Self::Rejected => f.write_str("its type's serde implementation rejects it"),
         }
